@@ -1,0 +1,25 @@
+//! Generates the API's Rust types with a pure-Rust compiler, so that building needs no `protoc`.
+
+use std::{env, error::Error, fs, path::PathBuf};
+
+const SERVICES: [&str; 3] = [
+    "firesteel/v1/admin_service.proto",
+    "firesteel/v1/job_service.proto",
+    "firesteel/v1/template_service.proto",
+];
+
+fn main() -> Result<(), Box<dyn Error>> {
+    println!("cargo::rerun-if-changed=proto");
+    println!("cargo::rerun-if-changed=migrations");
+
+    let descriptors = protox::compile(SERVICES, ["proto"])?;
+    let out_dir = PathBuf::from(env::var("OUT_DIR")?);
+    fs::write(out_dir.join("descriptors.bin"), prost::Message::encode_to_vec(&descriptors))?;
+
+    tonic_prost_build::configure()
+        .build_server(env::var_os("CARGO_FEATURE_SERVER").is_some())
+        // Ordered maps give equal requests equal bytes, which is how a repeated request is known.
+        .btree_map(".")
+        .compile_fds(descriptors)?;
+    Ok(())
+}

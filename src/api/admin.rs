@@ -1,0 +1,239 @@
+//! `AdminService`.
+
+use futures::future::join_all;
+use tonic::{Request, Response};
+
+use super::{
+    Answer, Api, Error, Result, audit,
+    convert::{self, Fields},
+    open, require,
+};
+use crate::{
+    model::{self, Caller, Hold, Role, Size, Target, text},
+    proto::{self, admin_service_server::AdminService, pause_request, resume_request},
+    store::{ClusterStatus, Pausable, TargetStatus},
+};
+
+#[tonic::async_trait]
+impl AdminService for Api {
+    async fn get_status(
+        &self,
+        request: Request<proto::GetStatusRequest>,
+    ) -> Answer<proto::GetStatusResponse> {
+        let (caller, _) = open_as_admin(request)?;
+        let clusters = self
+            .store
+            .cluster_statuses()
+            .await?
+            .into_iter()
+            .filter_map(|status| self.describe_cluster(status));
+        let mut targets = self.describe_targets(&caller).await?;
+        let problems =
+            join_all(targets.iter().map(|target| self.setup_problems(&target.name))).await;
+        targets
+            .iter_mut()
+            .zip(problems)
+            .for_each(|(target, problems)| target.problems.extend(problems));
+        Ok(Response::new(proto::GetStatusResponse {
+            version: env!("CARGO_PKG_VERSION").to_owned(),
+            clusters: clusters.collect(),
+            targets,
+            last_sweep_time: self.store.last_sweep_time().await?.map(convert::timestamp),
+        }))
+    }
+
+    async fn list_targets(
+        &self,
+        request: Request<proto::ListTargetsRequest>,
+    ) -> Answer<proto::ListTargetsResponse> {
+        let mut targets = self.describe_targets(&open(request).0).await?;
+        targets.retain(|target| self.targets.contains_key(&target.name));
+        Ok(Response::new(proto::ListTargetsResponse { targets }))
+    }
+
+    async fn pause(&self, request: Request<proto::PauseRequest>) -> Answer<proto::PauseResponse> {
+        let (caller, request) = open(request);
+        let what = request.scope.as_ref().map(|scope| match scope {
+            pause_request::Scope::Target(name) => Pausable::Target(name),
+            pause_request::Scope::Cluster(name) => Pausable::Cluster(name),
+        });
+        self.hold(&caller, what, Some(&new_hold(&caller, &request.message)?)).await?;
+        Ok(Response::new(proto::PauseResponse {}))
+    }
+
+    async fn resume(
+        &self,
+        request: Request<proto::ResumeRequest>,
+    ) -> Answer<proto::ResumeResponse> {
+        let (caller, request) = open(request);
+        let what = request.scope.as_ref().map(|scope| match scope {
+            resume_request::Scope::Target(name) => Pausable::Target(name),
+            resume_request::Scope::Cluster(name) => Pausable::Cluster(name),
+        });
+        self.hold(&caller, what, None).await?;
+        Ok(Response::new(proto::ResumeResponse {}))
+    }
+
+    async fn abandon_cluster(
+        &self,
+        request: Request<proto::AbandonClusterRequest>,
+    ) -> Answer<proto::AbandonClusterResponse> {
+        let (caller, proto::AbandonClusterRequest { cluster, message, dry_run }) =
+            open_as_admin(request)?;
+        let message =
+            if message.is_empty() { format!("cluster {cluster} was abandoned") } else { message };
+        let status =
+            self.store.cluster_statuses().await?.into_iter().find(|status| status.name == cluster);
+        let status = status.ok_or_else(|| {
+            Error::NotFound(format!("there is no cluster {}", text::quote(&cluster)))
+        })?;
+        if !dry_run {
+            self.hold(
+                &caller,
+                Some(Pausable::Cluster(&cluster)),
+                Some(&new_hold(&caller, &message)?),
+            )
+            .await?;
+            audit(&caller, "AbandonCluster", &cluster);
+            while let jobs @ [_, ..] = self.store.jobs_bound_to(&cluster, 200).await?.as_slice() {
+                self.store.update(jobs, |change| change.abandon(&message, &caller.name)).await?;
+            }
+        }
+        Ok(Response::new(proto::AbandonClusterResponse { jobs: status.live_jobs }))
+    }
+
+    async fn sweep(&self, request: Request<proto::SweepRequest>) -> Answer<proto::SweepResponse> {
+        let (caller, request) = open_as_admin(request)?;
+        let swept = if request.dry_run {
+            self.store.count_due(model::now()).await?
+        } else {
+            audit(&caller, "Sweep", "");
+            (self.sweep)().await?
+        };
+        Ok(Response::new(proto::SweepResponse {
+            resources: swept.resources,
+            records: swept.records,
+            orphans: swept.orphans,
+        }))
+    }
+}
+
+/// Clusters are shared by targets, so these calls take an admin of all of them.
+fn open_as_admin<T>(request: Request<T>) -> Result<(std::sync::Arc<Caller>, T)> {
+    let (caller, request) = open(request);
+    require(caller.is_everywhere(Role::Admin), &caller, Role::Admin)?;
+    Ok((caller, request))
+}
+
+fn new_hold(caller: &Caller, message: &str) -> Result<Hold> {
+    let mut fields = Fields::default();
+    let message = fields.message(message).unwrap_or_default();
+    Ok(fields.faults.or(Hold { actor: caller.name.clone(), time: model::now(), message })?)
+}
+
+impl Api {
+    async fn hold(
+        &self,
+        caller: &Caller,
+        what: Option<Pausable<'_>>,
+        hold: Option<&Hold>,
+    ) -> Result<()> {
+        let what =
+            what.ok_or_else(|| Error::invalid("scope", "is required; set target or cluster"))?;
+        let (kind, name, is_allowed) = match what {
+            Pausable::Target(name) => ("target", name, caller.is(Role::Admin, name)),
+            Pausable::Cluster(name) => ("cluster", name, caller.is_everywhere(Role::Admin)),
+        };
+        require(is_allowed, caller, Role::Admin)?;
+        if name.contains('\0') || !self.store.set_hold(what, hold).await? {
+            return Err(Error::NotFound(format!("there is no {kind} {}", text::quote(name))));
+        }
+        audit(caller, if hold.is_some() { "Pause" } else { "Resume" }, &format!("{kind} {name}"));
+        Ok(())
+    }
+
+    /// A cluster that has left the configuration is shown as long as it has jobs.
+    fn describe_cluster(&self, status: ClusterStatus) -> Option<proto::Cluster> {
+        let view = self.clusters.get(&status.name).map(|cluster| cluster.view.borrow().clone());
+        let last_error = match &view {
+            None if status.live_jobs == 0 => return None,
+            None => {
+                Some(format!("it is no longer configured, and has {} live jobs", status.live_jobs))
+            }
+            Some(view) => (view.error().map(str::to_owned))
+                .or((view.is_reachable() && view.kinds.is_empty())
+                    .then(|| "no Spark operator is installed".to_owned()))
+                .or(status.watch_error)
+                .or(dead_operator(status.not_picked_up.into())),
+        };
+        let view = view.unwrap_or_default();
+        Some(proto::Cluster {
+            name: status.name,
+            reachable: view.is_reachable(),
+            hold: status.hold.map(convert::hold),
+            kinds: view.kinds.iter().map(ToString::to_string).collect(),
+            leader: status.leader.unwrap_or_default(),
+            sync_time: status.sync_time.map(convert::timestamp),
+            last_error: last_error.unwrap_or_default(),
+            backlog: status.backlog,
+            last_pickup_time: status.pickup_time.map(convert::timestamp),
+        })
+    }
+
+    async fn describe_targets(&self, caller: &Caller) -> Result<Vec<proto::Target>> {
+        let mut statuses = self.store.target_statuses().await?;
+        statuses.retain(|status| caller.is(Role::Viewer, &status.name));
+        let describe = |status: TargetStatus| {
+            describe_target(self.targets.get(&status.name).map(AsRef::as_ref), status)
+        };
+        Ok(statuses.into_iter().filter_map(describe).collect())
+    }
+
+    async fn setup_problems(&self, target: &str) -> Vec<String> {
+        let Some(target) = self.targets.get(target) else { return Vec::new() };
+        let reachable = target
+            .clusters
+            .keys()
+            .map(|name| &self.clusters[name])
+            .filter(|c| c.view.borrow().is_reachable());
+        let problems = join_all(reachable.map(|cluster| async move {
+            let problems =
+                cluster.problems_of(target).await.unwrap_or_else(|error| vec![error.to_string()]);
+            problems.into_iter().map(|problem| format!("cluster {}: {problem}", cluster.name))
+        }));
+        problems.await.into_iter().flatten().collect()
+    }
+}
+
+/// A target that has left the configuration is shown as long as it has jobs.
+fn describe_target(target: Option<&Target>, status: TargetStatus) -> Option<proto::Target> {
+    let queued_jobs = status.queued_by_reason.values().sum();
+    if target.is_none() && queued_jobs + status.usage.jobs == 0 {
+        return None;
+    }
+    let removed = target
+        .is_none()
+        .then(|| "it is no longer configured; restore it, or cancel its jobs".to_owned());
+    let (jobs, size) =
+        target.map_or((None, Size::default()), |target| (target.limits.jobs, target.limits.size()));
+    let versions = target.iter().flat_map(|target| target.defaults.images.keys());
+    Some(proto::Target {
+        name: status.name,
+        namespace: target.map(|target| target.namespace.clone()).unwrap_or_default(),
+        clusters: target.iter().flat_map(|target| target.clusters.keys()).cloned().collect(),
+        hold: status.hold.map(convert::hold),
+        spark_versions: versions.cloned().collect(),
+        queued_jobs,
+        oldest_queued_time: status.oldest_queued_time.map(convert::timestamp),
+        used: Some(convert::capacity(status.usage.jobs, status.usage.size)),
+        limit: Some(convert::capacity(jobs.unwrap_or(0), size)),
+        queued_by_reason: status.queued_by_reason,
+        problems: removed.into_iter().chain(dead_operator(status.not_picked_up)).collect(),
+    })
+}
+
+fn dead_operator(not_picked_up: i64) -> Option<String> {
+    (not_picked_up > 0).then(|| {
+        format!("{not_picked_up} jobs have had no status for two minutes; is the operator running?")
+    })
+}

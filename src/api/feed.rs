@@ -1,0 +1,128 @@
+//! This replica's one reader of the event table, which fans out to every stream and wait.
+//!
+//! A subscriber that falls behind is dropped, and catches up from the table by itself.
+
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex},
+    time::Duration,
+};
+
+use tokio::sync::mpsc;
+use tokio_util::sync::CancellationToken;
+use uuid::Uuid;
+
+use crate::{
+    model::Event,
+    store::{self, Signal, Store},
+};
+
+pub const PAGE: usize = 256;
+const POLL: Duration = Duration::from_millis(250);
+/// How many batches a subscriber may be behind.
+const SLACK: usize = 8;
+
+type Batch = Arc<[Event]>;
+
+#[derive(Default)]
+pub struct Feed {
+    /// By job, or under `None` for those who want every event.
+    subscribers: Mutex<HashMap<Option<Uuid>, Vec<mpsc::Sender<Batch>>>>,
+}
+
+/// Gets every event that the reader comes to after it was made, until it has fallen behind.
+pub struct Subscription {
+    feed: Arc<Feed>,
+    job: Option<Uuid>,
+    batches: mpsc::Receiver<Batch>,
+}
+
+impl Feed {
+    pub async fn start(store: Store, shutdown: &CancellationToken) -> store::Result<Arc<Self>> {
+        let (feed, head) = (Arc::new(Self::default()), store.feed_head().await?);
+        tokio::spawn(shutdown.clone().run_until_cancelled_owned(feed.clone().read(store, head)));
+        Ok(feed)
+    }
+
+    pub fn subscribe(self: &Arc<Self>, job: Option<Uuid>) -> Subscription {
+        let (sender, batches) = mpsc::channel(SLACK);
+        self.lock().entry(job).or_default().push(sender);
+        Subscription { feed: self.clone(), job, batches }
+    }
+
+    async fn read(self: Arc<Self>, store: Store, mut position: i64) {
+        let mut signal = store.signals().subscribe(Signal::Events);
+        loop {
+            match self.pass(&store, position).await {
+                Ok((reached, has_more)) => {
+                    position = reached;
+                    if !has_more {
+                        _ = tokio::time::timeout(POLL, signal.changed()).await;
+                    }
+                }
+                Err(_) => tokio::time::sleep(POLL).await,
+            }
+        }
+    }
+
+    async fn pass(&self, store: &Store, position: i64) -> store::Result<(i64, bool)> {
+        if self.lock().is_empty() {
+            // Whoever subscribes after this read of the head finds all before it in the table.
+            let head = store.feed_head().await?;
+            if self.lock().is_empty() {
+                return Ok((head, false));
+            }
+        }
+        let page = store.feed_after(position, PAGE).await?;
+        if page.horizon > position {
+            // Events were removed unread. Each subscriber must find out whether it has missed any.
+            let head = store.feed_head().await?;
+            self.lock().clear();
+            return Ok((head, false));
+        }
+        let reached =
+            (page.events.last().map_or(position, |last| last.cursor), page.events.len() == PAGE);
+        self.publish(page.events);
+        Ok(reached)
+    }
+
+    fn publish(&self, events: Vec<Event>) {
+        let mut subscribers = self.lock();
+        let mut batches = HashMap::<_, Vec<_>>::new();
+        for event in
+            events.iter().filter(|event| subscribers.contains_key(&Some(event.what.job_id)))
+        {
+            batches.entry(Some(event.what.job_id)).or_default().push(event.clone());
+        }
+        batches.extend((!events.is_empty()).then_some((None, events)));
+        for (key, events) in batches {
+            if let Some(senders) = subscribers.get_mut(&key) {
+                let batch = Batch::from(events);
+                senders.retain(|sender| sender.try_send(batch.clone()).is_ok());
+            }
+        }
+    }
+
+    fn lock(&self) -> std::sync::MutexGuard<'_, HashMap<Option<Uuid>, Vec<mpsc::Sender<Batch>>>> {
+        self.subscribers.lock().expect("no panic under this lock")
+    }
+}
+
+impl Subscription {
+    /// Gives nothing once the subscriber has fallen behind.
+    pub async fn next(&mut self) -> Option<Batch> {
+        self.batches.recv().await
+    }
+}
+
+impl Drop for Subscription {
+    fn drop(&mut self) {
+        self.batches.close();
+        let mut subscribers = self.feed.lock();
+        let senders = subscribers.entry(self.job).or_default();
+        senders.retain(|sender| !sender.is_closed());
+        if senders.is_empty() {
+            subscribers.remove(&self.job);
+        }
+    }
+}

@@ -1,0 +1,68 @@
+//! Bounds the memory that calls under way can hold, and sheds the rest.
+
+use std::sync::{Arc, Mutex};
+
+use axum::{
+    body::Body,
+    extract::{Request, State},
+    middleware::Next,
+    response::Response,
+};
+use futures::StreamExt;
+use http_body_util::{BodyStream, StreamBody};
+use tonic::{Code, Status};
+
+use super::refuse;
+use crate::{
+    api::{Error, quota::Quota},
+    model::{Caller, limits},
+};
+
+/// What a call is taken to cost besides its message.
+const CALL_BYTES: usize = 64 << 10;
+
+/// One caller's half has room for two of the largest messages, or for 500 ordinary calls.
+pub fn memory() -> Quota {
+    Quota::new("calls under way", 4 * (limits::MESSAGE_BYTES + CALL_BYTES))
+}
+
+pub async fn admit(State(memory): State<Quota>, request: Request, next: Next) -> Response {
+    let caller = request.extensions().get::<Arc<Caller>>().map_or("", |caller| &caller.name);
+    // A wait lasts long and holds little; it is counted among the streams.
+    let is_wait = request.uri().path().ends_with("/WaitJob");
+    let share = match memory.take(caller, if is_wait { 0 } else { CALL_BYTES }) {
+        Ok(share) => Arc::new(Mutex::new(share)),
+        Err(error) => return refuse(error),
+    };
+    let charged = Arc::downgrade(&share);
+    let request = request.map(|body| {
+        Body::new(StreamBody::new(BodyStream::new(body).map(move |frame| {
+            let frame = frame.map_err(|error| Status::from_error(error.into()))?;
+            if let (Some(share), Some(data)) = (charged.upgrade(), frame.data_ref()) {
+                share.lock().expect("no panic under this lock").grow(data.len())?;
+            }
+            Ok::<_, Status>(frame)
+        })))
+    });
+    let response = next.run(request).await;
+    drop(share);
+    explain_undecodable(&response).map_or(response, refuse)
+}
+
+/// The transport refuses these before a handler sees them, in words that name no limit or fix.
+fn explain_undecodable(response: &Response) -> Option<Error> {
+    let status = Status::from_header_map(response.headers())?;
+    let problem = match (status.code(), status.message()) {
+        (Code::OutOfRange, message) if message.contains("message length too large") => {
+            "is larger than the limit of 16 MiB for a message; split it"
+        }
+        (Code::Internal, message) if message.contains("recursion limit") => {
+            "has nesting deeper than the limit of 30 for a Struct"
+        }
+        (Code::Internal, message) if message.contains("failed to decode Protobuf") => {
+            "is not a valid message for this method; check that its strings are UTF-8"
+        }
+        _ => return None,
+    };
+    Some(Error::invalid("request", problem))
+}

@@ -1,0 +1,253 @@
+//! `StreamLogs`: a pod's log while the pod exists, and the saved end of a driver's afterwards.
+//!
+//! Lines are told apart by their timestamps, which survive a new connection, the rotation of the
+//! file, and the move from the pod to the saved copy.
+
+use std::{fmt, str::FromStr, time::Duration};
+
+use futures::{StreamExt, stream::BoxStream};
+use jiff::Timestamp;
+use tokio::time::{Instant, timeout};
+use uuid::Uuid;
+
+use super::{Api, Error, Result, convert::Fields, paging, watch::KEEP_ALIVE};
+use crate::{
+    cluster::{self, Cluster, Clusters, LogQuery, Pod},
+    model::{Caller, Job, LogLine, Role, text},
+    operator::SparkPod,
+    proto::{StreamLogsRequest, StreamLogsResponse},
+    store::Store,
+};
+
+const LINES_PER_MESSAGE: usize = 32;
+/// A quiet log and a dead connection look alike, so after this long the log is opened anew.
+const SILENCE: Duration = Duration::from_secs(10);
+const POLL: Duration = Duration::from_millis(500);
+
+/// The last line that was delivered: the `count`th with its timestamp, in the pod with this UID.
+#[derive(Clone, Debug, Default)]
+struct Cursor {
+    pod: String,
+    time: Timestamp,
+    count: usize,
+}
+
+impl fmt::Display for Cursor {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {} {}", self.time, self.count, self.pod)
+    }
+}
+
+impl FromStr for Cursor {
+    type Err = ();
+
+    fn from_str(text: &str) -> std::result::Result<Self, ()> {
+        let [time, count, pod] = Vec::from_iter(text.splitn(3, ' '))[..] else { return Err(()) };
+        Ok(Self {
+            pod: pod.to_owned(),
+            time: time.parse().map_err(drop)?,
+            count: count.parse().map_err(drop)?,
+        })
+    }
+}
+
+/// One reading of one pod's log, which begins at or before the cursor.
+struct Reading<'a> {
+    cursor: &'a mut Option<Cursor>,
+    pod: &'a str,
+    to_skip: Option<Cursor>,
+}
+
+impl<'a> Reading<'a> {
+    fn new(cursor: &'a mut Option<Cursor>, pod: &'a str) -> Self {
+        Self { to_skip: cursor.clone().filter(|cursor| cursor.pod == pod), cursor, pod }
+    }
+
+    /// The message for those of `lines` that are new, if any are.
+    fn deliver(&mut self, lines: impl IntoIterator<Item = LogLine>) -> Option<StreamLogsResponse> {
+        let mut new = Vec::new();
+        for line in lines {
+            match &mut self.to_skip {
+                Some(skip) if line.time < skip.time && skip.count > 0 => continue,
+                Some(skip) if line.time == skip.time && skip.count > 0 => {
+                    skip.count -= 1;
+                    continue;
+                }
+                _ => self.to_skip = None,
+            }
+            let same =
+                self.cursor.take().filter(|last| last.pod == self.pod && last.time == line.time);
+            let count = same.map_or(1, |last| last.count.saturating_add(1));
+            *self.cursor = Some(Cursor { pod: self.pod.to_owned(), time: line.time, count });
+            new.push(line.text);
+        }
+        (!new.is_empty()).then(|| message(new, self.cursor))
+    }
+}
+
+fn message(lines: Vec<String>, cursor: &Option<Cursor>) -> StreamLogsResponse {
+    StreamLogsResponse {
+        lines,
+        cursor: cursor.as_ref().map(|cursor| paging::encode("log", cursor)).unwrap_or_default(),
+    }
+}
+
+struct Tail {
+    store: Store,
+    clusters: Clusters,
+    job: Uuid,
+    /// Without one: the driver, whichever pod that is at the time.
+    pod: Option<String>,
+    follow: bool,
+    tail_lines: Option<usize>,
+}
+
+impl Api {
+    pub(super) async fn logs(
+        &self,
+        caller: &Caller,
+        request: StreamLogsRequest,
+    ) -> Result<BoxStream<'static, Result<StreamLogsResponse>>> {
+        let mut fields = Fields::default();
+        let cursor = (!request.cursor.is_empty()).then(|| {
+            paging::decode("log", &request.cursor)
+                .ok_or("is not a log's cursor; pass one from this stream".to_owned())
+        });
+        let cursor = cursor.and_then(|cursor| fields.faults.note("cursor", cursor));
+        let tail_lines =
+            usize::try_from(request.tail_lines).map_err(|_| "cannot be negative".to_owned());
+        let tail_lines = fields.faults.note("tail_lines", tail_lines).filter(|lines| *lines > 0);
+        let pod = fields.identifier("pod", &request.pod);
+        fields.faults.or(())?;
+        let job = self.job_for(caller, Role::Submitter, &request.job_id).await?.id;
+        let (store, clusters) = (self.store.clone(), self.clusters.clone());
+        Ok(Tail { store, clusters, job, pod, follow: request.follow, tail_lines }.run(cursor))
+    }
+}
+
+impl Tail {
+    fn run(self, mut cursor: Option<Cursor>) -> BoxStream<'static, Result<StreamLogsResponse>> {
+        Box::pin(async_stream::try_stream! {
+            // The pod whose log has been read to its very end.
+            let mut finished = None;
+            let (mut failures, mut next_keep_alive) = (0, Instant::now() + KEEP_ALIVE);
+            while let Some(job) = self.store.jobs_by_id(&[self.job]).await?.pop().filter(|job| !job.expired) {
+                let found = self.find_pod(&job).await;
+                let tail_lines = self.tail_lines.filter(|_| cursor.is_none());
+                let mut failure = found.as_ref().err().cloned();
+                let (mut has_more, mut has_log) = (false, true);
+
+                if let Ok(Some((cluster, pod))) = &found {
+                    let pod = SparkPod(pod);
+                    if finished.as_deref() != Some(pod.uid()) {
+                        let mut reading = Reading::new(&mut cursor, pod.uid());
+                        // A pod that outlives its job, such as a lost driver, is not waited for.
+                        let follow = self.follow && !job.state.is_final();
+                        let since = reading.to_skip.as_ref().map(|cursor| cursor.time);
+                        let query = LogQuery { container: pod.container(), follow, tail_lines, since };
+                        let mut chunks = open(cluster, pod.0, query).await.ready_chunks(LINES_PER_MESSAGE);
+                        while let Some(chunk) = chunks.next().await {
+                            let lines = chunk.into_iter().filter_map(|line| line.map_err(|e| failure = Some(e)).ok());
+                            if let Some(message) = reading.deliver(lines) {
+                                failures = 0;
+                                yield message;
+                            }
+                        }
+                        if failure.is_none() && pod.has_ended() {
+                            finished = Some(pod.uid().to_owned());
+                        }
+                    }
+                    has_more = !pod.has_ended();
+                } else if let Some(saved) = self.saved_log(&job, finished.as_deref()).await? {
+                    let mut reading = Reading::new(&mut cursor, &saved.pod_uid);
+                    let first = tail_lines.map_or(0, |lines| saved.lines.len().saturating_sub(lines));
+                    for lines in saved.lines[first..].chunks(LINES_PER_MESSAGE) {
+                        if let Some(message) = reading.deliver(lines.iter().cloned()) {
+                            yield message;
+                        }
+                    }
+                    failure = None;
+                    finished = job.notes.driver.as_ref().map(|driver| driver.uid.clone());
+                } else {
+                    has_log = cursor.is_some();
+                }
+
+                let is_over = job.state.is_final() || (self.pod.is_some() && has_log && !has_more);
+                match failure {
+                    Some(error) if failures >= 5 && (!self.follow || job.state.is_final()) => {
+                        Err(Error::Precondition(format!("the log cannot be read: {error}")))?;
+                    }
+                    Some(_) => failures += 1,
+                    None if !has_log && (!self.follow || (is_over && self.pod.is_some())) => Err(self.no_log(&job))?,
+                    None if is_over || !self.follow => break,
+                    None => {}
+                }
+                tokio::time::sleep(POLL).await;
+                if Instant::now() >= next_keep_alive {
+                    next_keep_alive = Instant::now() + KEEP_ALIVE;
+                    yield message(Vec::new(), &cursor);
+                }
+            }
+        })
+    }
+
+    /// Only a pod with the job's label is found, so no caller can read another's by naming it.
+    async fn find_pod(&self, job: &Job) -> cluster::Result<Option<(&Cluster, Pod)>> {
+        let cluster = job.resource.cluster.as_ref().and_then(|name| self.clusters.get(name));
+        let Some(cluster) = cluster.filter(|_| !job.notes.pods_cleared) else { return Ok(None) };
+        let is_wanted =
+            |pod: SparkPod| self.pod.as_ref().map_or(pod.is_driver(), |name| pod.name() == name);
+        let mut pods = cluster.pods_of(&job.resource.namespace, job.id).await?;
+        pods.retain(|pod| is_wanted(SparkPod(pod)) && SparkPod(pod).has_started());
+        Ok(pods
+            .into_iter()
+            .max_by_key(|pod| SparkPod(pod).create_time())
+            .map(|pod| (&**cluster, pod)))
+    }
+
+    async fn saved_log(
+        &self,
+        job: &Job,
+        finished: Option<&str>,
+    ) -> Result<Option<crate::model::SavedLog>> {
+        if job.notes.driver.as_ref().is_none_or(|driver| Some(driver.uid.as_str()) == finished) {
+            return Ok(None);
+        }
+        let saved = self.store.saved_log(job.id).await?;
+        Ok(saved.filter(|saved| {
+            Some(saved.pod_uid.as_str()) != finished
+                && self.pod.as_ref().is_none_or(|name| *name == saved.pod)
+        }))
+    }
+
+    fn no_log(&self, job: &Job) -> Error {
+        match &self.pod {
+            Some(name) => {
+                Error::NotFound(format!("job {} has no started pod {}", job.id, text::quote(name)))
+            }
+            None if job.state.is_final() => {
+                Error::NotFound(format!("job {} has left no log", job.id))
+            }
+            None => Error::Precondition(format!(
+                "the driver of job {} has not started; set follow to wait for it",
+                job.id
+            )),
+        }
+    }
+}
+
+/// A log that ends after its first error, or with one when it has been silent for too long.
+async fn open(
+    cluster: &Cluster,
+    pod: &Pod,
+    query: LogQuery<'_>,
+) -> BoxStream<'static, cluster::Result<LogLine>> {
+    let opened = cluster.log(pod, query).await;
+    Box::pin(async_stream::try_stream! {
+        let mut lines = Box::pin(opened?);
+        let silent = |_| cluster::Error::NoAnswer("the log went silent".to_owned());
+        while let Some(line) = timeout(SILENCE, lines.next()).await.map_err(silent)? {
+            yield line?;
+        }
+    })
+}

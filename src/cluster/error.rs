@@ -1,0 +1,82 @@
+//! Why a call failed, and above all whether it can have had an effect.
+
+use std::{error::Error as StdError, time::Duration};
+
+use crate::model::{Refusal, Wait, text};
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum Error {
+    /// The request never left.
+    #[error("the cluster cannot be reached: {0}")]
+    NotSent(String),
+    /// The request may have been carried out.
+    #[error("the cluster did not answer: {0}")]
+    NoAnswer(String),
+    #[error("{message}")]
+    Status { code: u16, reason: String, message: String, retry_after: Option<Duration> },
+}
+
+impl Error {
+    pub(super) fn status(status: kube::core::Status, retry_after: Option<Duration>) -> Self {
+        let in_body = status.details.map(|details| details.retry_after_seconds.into());
+        Self::Status {
+            code: status.code,
+            reason: status.reason,
+            message: text::storable(&status.message),
+            retry_after: retry_after
+                .or(in_body.map(Duration::from_secs))
+                .map(|wait| wait.min(LONGEST_RETRY)),
+        }
+    }
+
+    pub fn code(&self) -> Option<u16> {
+        if let Self::Status { code, .. } = self { Some(*code) } else { None }
+    }
+
+    /// Whether a `resourceVersion` is one that the server no longer has, or has never had.
+    pub fn is_lost_position(&self) -> bool {
+        self.code() == Some(410) || self.to_string().contains("Too large resource version")
+    }
+
+    /// Whether the same call may well succeed a little later.
+    pub fn is_transient(&self) -> bool {
+        self.code().is_none_or(|code| code >= 500 || matches!(code, 401 | 409 | 429))
+    }
+
+    /// The error as a reason for a job to wait.
+    pub(super) fn refusal(&self) -> Refusal {
+        let message = self.to_string();
+        let reason = match self.code() {
+            Some(401) => "Unauthorized",
+            Some(403) if message.contains("quota") => "QuotaExceeded",
+            Some(403) => "Forbidden",
+            Some(404) if message.starts_with("namespaces ") => "NamespaceMissing",
+            Some(404) => "KindNotServed",
+            Some(409) => "Conflict",
+            Some(429) => "Throttled",
+            _ => "ClusterUnreachable",
+        };
+        let retry_after =
+            if let Self::Status { retry_after, .. } = self { *retry_after } else { None };
+        Refusal { wait: Wait::new(reason, message), retry_after }
+    }
+}
+
+const LONGEST_RETRY: Duration = Duration::from_hours(1);
+
+impl From<kube::Error> for Error {
+    fn from(error: kube::Error) -> Self {
+        if let kube::Error::Api(status) = error {
+            return Self::status(*status, None);
+        }
+        let chain =
+            || std::iter::successors(Some(&error as &dyn StdError), |&error| error.source());
+        let root = chain().last().map(ToString::to_string).unwrap_or_default();
+        let never_left = chain().any(|cause| {
+            let transport = cause.downcast_ref::<hyper_util::client::legacy::Error>();
+            transport.is_some_and(|error| error.is_connect())
+                || cause.is::<kube::client::AuthError>()
+        });
+        if never_left { Self::NotSent(root) } else { Self::NoAnswer(root) }
+    }
+}

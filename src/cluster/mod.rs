@@ -1,0 +1,72 @@
+//! All calls to Kubernetes. Nothing here decides what becomes of a job.
+
+mod access;
+mod connection;
+mod create;
+mod discovery;
+mod error;
+mod events;
+mod object;
+mod pods;
+mod resources;
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use tokio::sync::watch;
+
+pub use connection::Credentials;
+pub use discovery::OpenApi;
+pub use error::Error;
+pub use events::KubernetesEvent;
+pub use object::{Listing, Object, WatchEvent};
+pub use pods::{LogQuery, Pod, PodEvent, is_running};
+pub use resources::Deletion;
+
+use crate::model::{Kind, Schema};
+use connection::Connection;
+
+pub type Result<T> = std::result::Result<T, Error>;
+pub type Clusters = BTreeMap<String, Arc<Cluster>>;
+
+#[derive(Clone, Debug)]
+pub struct Settings {
+    pub credentials: Credentials,
+    /// The most resources that the operator has not picked up yet; zero for no cap.
+    pub max_backlog: usize,
+    pub publish_events: bool,
+}
+
+/// What this replica last learned of a cluster.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct View {
+    /// Nothing until the cluster has been asked once; then why it cannot be used, if it cannot.
+    pub health: Option<std::result::Result<(), String>>,
+    pub kinds: Vec<Kind>,
+    /// These outlive an outage.
+    pub schemas: BTreeMap<Kind, Arc<Schema>>,
+}
+
+impl View {
+    pub fn is_reachable(&self) -> bool {
+        self.health == Some(Ok(()))
+    }
+
+    pub fn error(&self) -> Option<&str> {
+        self.health.as_ref()?.as_ref().err().map(String::as_str)
+    }
+}
+
+pub struct Cluster {
+    pub name: String,
+    pub settings: Settings,
+    pub view: watch::Sender<View>,
+    connection: Connection,
+}
+
+impl Cluster {
+    /// Makes no call: a cluster may be away when the service starts.
+    pub fn new(name: String, settings: Settings) -> Self {
+        let connection = Connection::new(settings.credentials.clone());
+        Self { name, settings, view: watch::Sender::default(), connection }
+    }
+}

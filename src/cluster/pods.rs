@@ -1,0 +1,139 @@
+//! The pods of jobs, their logs, and Kubernetes' warnings about them.
+
+use std::pin::pin;
+
+use futures::{AsyncBufReadExt, AsyncReadExt, Stream, StreamExt};
+use jiff::Timestamp;
+pub use k8s_openapi::api::core::v1::{Event as PodEvent, Pod};
+use serde::de::DeserializeOwned;
+use uuid::Uuid;
+
+use super::{Cluster, Error, Listing, Result, WatchEvent, connection::Url, resources};
+use crate::model::{JOB_LABEL, LogLine};
+
+/// A longer line arrives in pieces.
+const LINE_BYTES: u64 = 64 * 1024;
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct LogQuery<'a> {
+    pub container: &'a str,
+    pub follow: bool,
+    pub tail_lines: Option<usize>,
+    /// Lines from up to a second earlier come too.
+    pub since: Option<Timestamp>,
+}
+
+fn url(namespace: &str) -> Url {
+    Url::in_namespace("/api/v1", namespace, "pods")
+}
+
+/// Whether the pod runs, or may yet.
+pub fn is_running(pod: &Pod) -> bool {
+    let phase = pod.status.as_ref().and_then(|status| status.phase.as_deref());
+    !matches!(phase, Some("Succeeded" | "Failed"))
+}
+
+impl Cluster {
+    pub async fn pod(&self, namespace: &str, name: &str) -> Result<Option<Pod>> {
+        self.connection.find(&url(namespace).join(name)).await
+    }
+
+    pub async fn pods_of(&self, namespace: &str, job: Uuid) -> Result<Vec<Pod>> {
+        let url = url(namespace).with("labelSelector", format!("{JOB_LABEL}={job}"));
+        Ok(self.connection.get::<Listing<Pod>>(&url).await?.items)
+    }
+
+    pub async fn delete_pod(&self, namespace: &str, pod: &Pod) -> Result<()> {
+        let (Some(name), Some(uid)) = (&pod.metadata.name, &pod.metadata.uid) else {
+            return Ok(());
+        };
+        self.delete_url(&url(namespace).join(name), uid).await.map(drop)
+    }
+
+    /// Every pod of an installation, and then every change of one.
+    pub fn follow_pods(
+        &self,
+        namespace: &str,
+        installation: Uuid,
+    ) -> impl Stream<Item = Result<Pod>> {
+        self.follow(resources::of_installation(url(namespace), installation))
+    }
+
+    pub fn follow_pod_warnings(&self, namespace: &str) -> impl Stream<Item = Result<PodEvent>> {
+        let url = Url::in_namespace("/api/v1", namespace, "events");
+        self.follow(url.with("fieldSelector", "type=Warning,involvedObject.kind=Pod"))
+    }
+
+    /// Lists and then watches, and lists again when its position is lost.
+    fn follow<T>(&self, url: Url) -> impl Stream<Item = Result<T>>
+    where
+        T: DeserializeOwned + kube::Resource,
+    {
+        async_stream::try_stream! {
+            'listing: loop {
+                let mut page = String::new();
+                let mut position = loop {
+                    let page_url = url.clone().with("limit", 250).with("continue", &page);
+                    let listing: Listing<T> = self.connection.get(&page_url).await?;
+                    for item in listing.items {
+                        yield item;
+                    }
+                    page = listing.metadata.next_page;
+                    if page.is_empty() {
+                        break listing.metadata.version;
+                    }
+                };
+                loop {
+                    let watch = self.watch_url::<T>(url.clone(), position).await?;
+                    let mut watch = pin!(watch);
+                    while let Some(event) = watch.next().await {
+                        if event.as_ref().is_err_and(Error::is_lost_position) {
+                            continue 'listing;
+                        }
+                        match event? {
+                            WatchEvent::Bookmark(version) => position = version,
+                            WatchEvent::Changed(item) | WatchEvent::Left(item) => {
+                                let version = item.meta().resource_version.as_ref();
+                                position = version.and_then(|v| v.parse().ok()).unwrap_or(position);
+                                yield item;
+                            }
+                        }
+                    }
+                    tokio::time::sleep(std::time::Duration::from_millis(200)).await;
+                }
+            }
+        }
+    }
+
+    /// A container's log. A line that a broken connection cuts off is not given.
+    pub async fn log(
+        &self,
+        pod: &Pod,
+        query: LogQuery<'_>,
+    ) -> Result<impl Stream<Item = Result<LogLine>> + use<>> {
+        let [namespace, name] = [&pod.metadata.namespace, &pod.metadata.name]
+            .map(|part| part.as_deref().unwrap_or_default());
+        let mut url = url(namespace).join(name).join("log").with("container", query.container);
+        url = url.with("timestamps", true).with("follow", query.follow);
+        if let Some(lines) = query.tail_lines {
+            url = url.with("tailLines", lines);
+        }
+        if let Some(since) = query.since {
+            url = url.with("sinceTime", format!("{since:.0}"));
+        }
+        let mut body = Box::pin(self.connection.open(&url).await?);
+        Ok(async_stream::try_stream! {
+            let (mut bytes, mut time) = (Vec::new(), Timestamp::UNIX_EPOCH);
+            let broken = |error: std::io::Error| Error::NoAnswer(error.to_string());
+            while (&mut body).take(LINE_BYTES).read_until(b'\n', &mut bytes).await.map_err(broken)? > 0 {
+                let line = String::from_utf8_lossy(&bytes);
+                let mut text = line.trim_end_matches(['\n', '\r']);
+                if let Some((Ok(stamp), rest)) = text.split_once(' ').map(|(stamp, rest)| (stamp.parse(), rest)) {
+                    (time, text) = (stamp, rest);
+                }
+                yield LogLine { time, text: text.to_owned() };
+                bytes.clear();
+            }
+        })
+    }
+}

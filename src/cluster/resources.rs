@@ -1,0 +1,148 @@
+//! Reads, watches and deletes the resources of jobs.
+
+use std::time::Duration;
+
+use futures::{Stream, StreamExt};
+use http::Method;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+use tokio::time::{Instant, timeout_at};
+use uuid::Uuid;
+
+use super::{
+    Cluster, Error, Listing, Object, Result, WatchEvent,
+    connection::{REQUEST_TIMEOUT, Url},
+    object::WatchLine,
+};
+use crate::model::{Collection, INSTALLATION_LABEL, JOB_LABEL, Kind};
+
+/// The server ends a watch after this long, which is the only sign of life on an idle kind.
+const WATCH_TIME: Duration = Duration::from_secs(30);
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum Deletion {
+    Gone,
+    /// Held up by these finalizers.
+    Pending(Vec<String>),
+}
+
+pub(super) fn url(kind: &Kind, namespace: &str) -> Url {
+    Url::in_namespace(&format!("/apis/{}", kind.api_version()), namespace, &kind.plural())
+}
+
+fn all(collection: &Collection) -> Url {
+    url(&collection.kind, &collection.namespace)
+}
+
+pub(super) fn of_installation(url: Url, installation: Uuid) -> Url {
+    url.with("labelSelector", format!("{INSTALLATION_LABEL}={installation}"))
+}
+
+impl Cluster {
+    pub async fn get(&self, collection: &Collection, name: &str) -> Result<Option<Object>> {
+        self.connection.find(&all(collection).join(name)).await
+    }
+
+    /// The resource as it was at `version`. Etcd keeps the past for about five minutes.
+    pub async fn get_as_of(
+        &self,
+        collection: &Collection,
+        name: &str,
+        version: u64,
+    ) -> Result<Option<Object>> {
+        let url = all(collection)
+            .with("fieldSelector", format!("metadata.name={name}"))
+            .with("resourceVersion", version)
+            .with("resourceVersionMatch", "Exact");
+        Ok(self.connection.get::<Listing>(&url).await?.items.pop())
+    }
+
+    /// One page of an installation's resources. `page` is empty at first.
+    pub async fn list(
+        &self,
+        collection: &Collection,
+        installation: Uuid,
+        page: &str,
+    ) -> Result<Listing> {
+        let url = of_installation(all(collection), installation)
+            .with("limit", 250)
+            .with("continue", page);
+        self.connection.get(&url).await
+    }
+
+    pub async fn current_version(&self, collection: &Collection) -> Result<u64> {
+        let listing: Listing = self.connection.get(&all(collection).with("limit", 1)).await?;
+        Ok(listing.metadata.version)
+    }
+
+    /// Every change after `position`, unmerged. The stream ends without an error only if the
+    /// server has ended it.
+    pub async fn watch(
+        &self,
+        collection: &Collection,
+        installation: Uuid,
+        position: u64,
+    ) -> Result<impl Stream<Item = Result<WatchEvent>>> {
+        self.watch_url(of_installation(all(collection), installation), position).await
+    }
+
+    pub(super) async fn watch_url<T: DeserializeOwned>(
+        &self,
+        url: Url,
+        position: u64,
+    ) -> Result<impl Stream<Item = Result<WatchEvent<T>>>> {
+        let url = url
+            .with("watch", true)
+            .with("allowWatchBookmarks", true)
+            .with("resourceVersion", position)
+            .with("timeoutSeconds", WATCH_TIME.as_secs());
+        let deadline = Instant::now() + WATCH_TIME + REQUEST_TIMEOUT / 2;
+        let mut lines = Box::pin(self.connection.open_json::<WatchLine>(&url).await?);
+        Ok(async_stream::try_stream! {
+            loop {
+                let Ok(line) = timeout_at(deadline, lines.next()).await else {
+                    self.connection.reset().await;
+                    Err(Error::NoAnswer("the watch went silent".to_owned()))?;
+                    break;
+                };
+                let Some(line) = line else { break };
+                yield line?.into_event()?;
+            }
+        })
+    }
+
+    /// Puts back labels that someone has removed. Unlike a change of its spec, this reruns nothing.
+    pub async fn relabel(
+        &self,
+        collection: &Collection,
+        object: &Object,
+        job: Uuid,
+        installation: Uuid,
+    ) -> Result<Object> {
+        let labels = json!({JOB_LABEL: job, INSTALLATION_LABEL: installation});
+        let patch = json!({"metadata": {"uid": object.metadata.uid, "labels": labels}}).to_string();
+        let url = all(collection).join(&object.metadata.name);
+        self.connection
+            .call(url.request(Method::PATCH, "application/merge-patch+json", patch))
+            .await
+    }
+
+    /// Deletes the resource only if it is the one with this UID.
+    pub async fn delete(&self, collection: &Collection, name: &str, uid: &str) -> Result<Deletion> {
+        self.delete_url(&all(collection).join(name), uid).await
+    }
+
+    pub(super) async fn delete_url(&self, url: &Url, uid: &str) -> Result<Deletion> {
+        let options = json!({"preconditions": {"uid": uid}, "propagationPolicy": "Background"});
+        match self.connection.call::<Value>(url.json(Method::DELETE, options.to_string())).await {
+            Ok(mut answer) => {
+                let finalizers = answer.pointer_mut("/metadata/finalizers").map(Value::take);
+                let finalizers = finalizers.and_then(|list| serde_json::from_value(list).ok());
+                Ok(finalizers.map_or(Deletion::Gone, Deletion::Pending))
+            }
+            // A conflict means that the name is another object's now.
+            Err(error) if matches!(error.code(), Some(404 | 409)) => Ok(Deletion::Gone),
+            Err(error) => Err(error),
+        }
+    }
+}

@@ -1,0 +1,94 @@
+//! A value of the configuration file that knows where it stands, for messages.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use serde_json::Value;
+
+use crate::{
+    model::{Findings, Path, nearest, text},
+    operator::Tree,
+};
+
+#[derive(Clone)]
+pub struct Entry<'a> {
+    pub value: &'a Value,
+    pub path: Path,
+}
+
+impl<'a> Entry<'a> {
+    pub fn root(value: &'a Value) -> Self {
+        Self { value, path: Path::default() }
+    }
+
+    pub fn get(&self, key: &str) -> Self {
+        Self { value: &self.value[key], path: self.path.join(key) }
+    }
+
+    pub fn is_set(&self) -> bool {
+        !self.value.is_null()
+    }
+
+    pub fn text(&self) -> Option<String> {
+        self.value.text(&[])
+    }
+
+    pub fn entries(&self) -> Vec<(String, Self)> {
+        self.value.entries().map(|(key, _)| (key.clone(), self.get(key))).collect()
+    }
+
+    /// A list's items. Anything else that is set counts as a list of itself.
+    pub fn items(&self) -> Vec<Self> {
+        match self.value {
+            Value::Null => Vec::new(),
+            Value::Array(items) => {
+                let item = |(index, value)| Self { value, path: self.path.join(index) };
+                items.iter().enumerate().map(item).collect()
+            }
+            _ => vec![self.clone()],
+        }
+    }
+
+    pub fn strings(&self) -> BTreeMap<String, String> {
+        self.entries()
+            .into_iter()
+            .map(|(key, entry)| (key, entry.text().unwrap_or_default()))
+            .collect()
+    }
+
+    pub fn duration(&self, findings: &mut Findings) -> Option<Duration> {
+        text::parse_duration(&self.text()?).map_err(|problem| self.refuse(problem, findings)).ok()
+    }
+
+    pub fn refuse(&self, message: impl Into<String>, findings: &mut Findings) {
+        findings.error(self.path.clone(), message);
+    }
+
+    /// Reports `name` unless it is among `known`, and tells whether it is.
+    pub fn check_known(
+        &self,
+        what: &str,
+        name: &str,
+        known: &[&str],
+        findings: &mut Findings,
+    ) -> bool {
+        if !known.contains(&name) {
+            let advice = nearest(name, known.iter().copied()).map_or_else(
+                || format!("use one of {}", known.join(", ")),
+                |near| format!("did you mean {near}?"),
+            );
+            self.refuse(format!("there is no {what} {}; {advice}", text::quote(name)), findings);
+        }
+        known.contains(&name)
+    }
+
+    /// Targets' and clusters' names appear in callers' names, metrics and commands.
+    pub fn check_name(&self, name: &str, findings: &mut Findings) {
+        let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);
+        if !(1..=63).contains(&name.len()) || !name.chars().all(is_plain) {
+            self.refuse(
+                "a name takes 1 to 63 letters, digits, dots, dashes and underscores",
+                findings,
+            );
+        }
+    }
+}

@@ -1,0 +1,130 @@
+//! From flags and the configuration file to the model's types.
+
+mod auth;
+mod dataproc;
+mod entry;
+mod summary;
+mod target;
+
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
+
+use anyhow::{Context, anyhow};
+use serde_json::{Value, json};
+
+use crate::{
+    api::{AuthSettings, TlsFiles},
+    cluster::{self, Credentials},
+    model::{Fault, Faults, Findings, Schema, Target, text},
+    operator::Tree,
+    render::Document,
+};
+use entry::Entry;
+
+const DEFAULT_CLUSTER: &str = "default";
+
+/// What the command line says of the configuration.
+#[derive(Clone, Debug, Default)]
+pub struct Flags {
+    pub file: Option<PathBuf>,
+    pub kubeconfig: Option<PathBuf>,
+    pub namespaces: Vec<String>,
+}
+
+#[derive(Debug)]
+pub struct Config {
+    pub event_retention: Duration,
+    pub clusters: BTreeMap<String, cluster::Settings>,
+    pub targets: BTreeMap<String, Arc<Target>>,
+    pub tls: Option<TlsFiles>,
+    pub auth: Option<AuthSettings>,
+    pub warnings: Vec<String>,
+}
+
+impl Config {
+    pub async fn load(flags: &Flags) -> anyhow::Result<Self> {
+        let name = flags.file.as_deref().map_or("--namespace".into(), Path::to_string_lossy);
+        let text = match &flags.file {
+            Some(path) => {
+                let bytes =
+                    tokio::fs::read(path).await.with_context(|| format!("cannot read {name}"))?;
+                text::decode(&bytes).map_err(|problem| anyhow!("{name}: {problem}"))?
+            }
+            None => String::new(),
+        };
+        let schema = Schema::from_outline(include_str!("outline.yaml"));
+        let mut document = Document::read(&text, &schema).map_err(|faults| faults.within(&name))?;
+
+        let mut namespaces = flags.namespaces.clone();
+        let has_targets = document.value["targets"].entries().next().is_some();
+        if namespaces.is_empty() && !has_targets {
+            let credentials = Credentials { kubeconfig: flags.kubeconfig.clone(), context: None };
+            namespaces.push(credentials.default_namespace().await.map_err(anyhow::Error::msg)?);
+        }
+        for (index, namespace) in namespaces.iter().enumerate() {
+            let target = json!({"namespace": namespace, "default": index == 0 && !has_targets});
+            document.value.fill(&["targets", namespace], target);
+        }
+        Ok(Self::read(&document, flags).map_err(|faults| faults.within(&name))?)
+    }
+
+    fn read(document: &Document, flags: &Flags) -> Result<Self, Faults> {
+        let findings = &mut Findings::default();
+        let root = Entry::root(&document.value);
+        let folder = flags.file.as_deref().and_then(Path::parent).unwrap_or(Path::new(""));
+        let file = |entry: Entry| entry.text().map(|path| folder.join(path));
+
+        let cluster = |entry: Entry| cluster::Settings {
+            credentials: Credentials {
+                kubeconfig: file(entry.get("kubeconfig")).or(flags.kubeconfig.clone()),
+                context: entry.get("context").text(),
+            },
+            max_backlog: entry.get("max_backlog").value.as_u64().map_or(100, |cap| cap as usize),
+            publish_events: entry.get("publish_events").value != false,
+        };
+        let mut clusters = BTreeMap::new();
+        for (name, entry) in root.get("clusters").entries() {
+            entry.check_name(&name, findings);
+            clusters.insert(name, cluster(entry));
+        }
+        if clusters.is_empty() {
+            clusters.insert(DEFAULT_CLUSTER.to_owned(), cluster(Entry::root(&Value::Null)));
+        }
+
+        let cluster_names = Vec::from_iter(clusters.keys().map(String::as_str));
+        let targets = target::read_all(&root.get("targets"), &cluster_names, findings);
+        let target_names = Vec::from_iter(targets.keys().map(String::as_str));
+        let tls = root.get("tls");
+        let tls = file(tls.get("cert")).zip(file(tls.get("key"))).map(|(cert, key)| TlsFiles {
+            cert,
+            key,
+            client_ca: file(tls.get("client_ca")),
+        });
+        let auth = auth::read(&root.get("auth"), &cluster_names, &target_names, findings);
+        let targets = targets.into_iter().map(|(name, mut target)| {
+            target::settle_policy(&mut target, auth.is_some());
+            (name, Arc::new(target))
+        });
+        let config = Self {
+            event_retention: root
+                .get("event_retention")
+                .duration(findings)
+                .unwrap_or(Duration::from_hours(7 * 24)),
+            targets: targets.collect(),
+            clusters,
+            tls,
+            auth,
+            warnings: document
+                .locate(findings.warnings.clone())
+                .0
+                .iter()
+                .map(Fault::description)
+                .collect(),
+        };
+        document.locate(findings.errors.clone()).or(config)
+    }
+}

@@ -1,0 +1,36 @@
+# The keys of the configuration file. Where `any` stands, more than one form is accepted.
+strings: &strings {"*": string}
+
+schema:
+  event_retention: string
+  clusters:
+    "*": {kubeconfig: string, context: string, max_backlog: count, publish_events: boolean}
+  targets:
+    "*":
+      default: boolean
+      namespace: string
+      clusters: any
+      operator: string
+      spark_version: string
+      images: *strings
+      spark_conf: *strings
+      service_account: any
+      node_selector: {driver: *strings, executor: *strings}
+      virtual_cluster_config: any
+      resource_ttl: string
+      record_ttl: string
+      start_timeout: string
+      timeout: string
+      limits: {jobs: positive, cores: string, memory: string, queued: positive}
+      policy:
+        images: [string]
+        service_accounts: [string]
+        host_access: boolean
+        secrets: [string]
+        allow: [string]
+      history_url: string
+  tls: {cert!: string, key!: string, client_ca: string}
+  auth:
+    tokens: {"*": [string]}
+    service_accounts: [{cluster!: string, audience!: string}]
+    grants!: [{who!: [string], role!: viewer|submitter|admin, targets: [string]}]

@@ -1,0 +1,109 @@
+//! The causes that can be told, each with what to do about it.
+
+use crate::model::{Diagnosis, text};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr)]
+pub enum Cause {
+    ImagePull,
+    Unschedulable,
+    MissingDependency,
+    Quota,
+    #[strum(serialize = "OutOfMemory")]
+    ContainerMemory,
+    HeapExhausted,
+    Evicted,
+    MainNotFound,
+    UserCode,
+    NoOperator,
+    DriverAlreadyExists,
+    Rejected,
+    ResourceLost,
+    Timeout,
+    Unknown,
+}
+
+impl Cause {
+    pub fn shown_by(self, evidence: impl IntoIterator<Item = String>) -> Diagnosis {
+        let (summary, advice) = self.words();
+        let evidence = evidence.into_iter().filter(|line| !line.trim().is_empty());
+        Diagnosis {
+            cause: <&str>::from(self).to_owned(),
+            summary: summary.to_owned(),
+            advice: advice.to_owned(),
+            evidence: evidence.map(|line| text::storable(&text::cut(line.trim(), 500))).collect(),
+            retryable: matches!(
+                self,
+                Self::Unschedulable
+                    | Self::Quota
+                    | Self::Evicted
+                    | Self::NoOperator
+                    | Self::ResourceLost
+                    | Self::Timeout
+            ),
+        }
+    }
+
+    fn words(self) -> (&'static str, &'static str) {
+        match self {
+            Self::ImagePull => (
+                "A container image could not be pulled.",
+                "Check the image's name and tag, and that the namespace has a pull secret for its registry.",
+            ),
+            Self::Unschedulable => (
+                "No node can take a pod of this job.",
+                "Ask for fewer cores or less memory per pod, check its node selector and tolerations, or add nodes.",
+            ),
+            Self::MissingDependency => (
+                "A Secret, ConfigMap or volume that a pod needs is missing.",
+                "Create it in the job's namespace, or correct its name in the manifest.",
+            ),
+            Self::Quota => (
+                "The namespace's resource quota is used up.",
+                "Wait for other jobs to end, make this one smaller, or have the quota raised.",
+            ),
+            Self::ContainerMemory => (
+                "A container was killed for using more memory than its limit.",
+                "Raise memoryOverhead, which covers Python and all else outside the JVM's heap.",
+            ),
+            Self::HeapExhausted => (
+                "The JVM ran out of heap.",
+                "Raise memory for the driver or the executors, whichever ran out, or collect less data at once.",
+            ),
+            Self::Evicted => (
+                "A pod was evicted, or its node was lost.",
+                "Run the job again. Keep drivers off spot nodes, and let the operator retry.",
+            ),
+            Self::MainNotFound => (
+                "The main class or the main file was not found.",
+                "Check its name and path; local:// means a path inside the image.",
+            ),
+            Self::UserCode => (
+                "The job's own code raised an exception.",
+                "Correct the code or its input; the evidence shows the line.",
+            ),
+            Self::NoOperator => (
+                "No Spark operator has picked the job up.",
+                "Check that an operator is installed and running, and that it watches this namespace.",
+            ),
+            Self::DriverAlreadyExists => (
+                "The operator lost track of a driver that it had started.",
+                "The job may have run, so a rerun may run it twice. Check its output first.",
+            ),
+            Self::Rejected => (
+                "The cluster refused the manifest.",
+                "Correct what its message names; RenderJob with server_dry_run shows this before submission.",
+            ),
+            Self::ResourceLost => (
+                "The job's resource went away before its outcome was known.",
+                "The job may have run in part or in full. Check its output before a rerun.",
+            ),
+            Self::Timeout => (
+                "The job was stopped at its time limit.",
+                "Raise the limit, or find in its events and log what took so long.",
+            ),
+            Self::Unknown => {
+                ("The cause is not known.", "Read the job's events and its driver's log.")
+            }
+        }
+    }
+}

@@ -1,0 +1,115 @@
+//! What a failed driver's log says.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::Cause;
+use crate::model::Diagnosis;
+
+/// Phrases that settle the cause wherever they stand, the most telling first.
+const SIGNS: [(&str, Cause); 11] = [
+    ("java.lang.OutOfMemoryError: Java heap space", Cause::HeapExhausted),
+    ("java.lang.OutOfMemoryError: GC overhead", Cause::HeapExhausted),
+    ("java.lang.OutOfMemoryError: Requested array size", Cause::HeapExhausted),
+    ("java.lang.OutOfMemoryError", Cause::ContainerMemory),
+    ("Failed to load class ", Cause::MainNotFound),
+    ("Failed to load main class", Cause::MainNotFound),
+    ("Cannot load main class from JAR", Cause::MainNotFound),
+    ("Failed to get main class in JAR", Cause::MainNotFound),
+    ("No main class set in JAR", Cause::MainNotFound),
+    (": can't open file '", Cause::MainNotFound),
+    ("Fatal error: cannot open file", Cause::MainNotFound),
+];
+
+/// Phrases that settle it only in the exception that ended the job, since Spark survives them often.
+const SIGNS_IN_EXCEPTION: [(&str, Cause); 4] = [
+    ("OOMKilled", Cause::ContainerMemory),
+    ("exited with exit code 137", Cause::ContainerMemory),
+    ("exceeded quota", Cause::Quota),
+    ("ExecutorLostFailure", Cause::Evicted),
+];
+
+/// Frames of these are where an exception surfaced, not where it was caused.
+const FRAMEWORKS: [&str; 7] =
+    ["org.apache.", "scala.", "java.", "jdk.", "sun.", "py4j.", "com.google."];
+
+pub fn diagnose(lines: &[&str]) -> Option<Diagnosis> {
+    by_sign(&SIGNS, lines).or_else(|| {
+        let exception = python_exception(lines).or_else(|| jvm_exception(lines))?;
+        let ending = &lines[exception.start..];
+        by_sign(&SIGNS_IN_EXCEPTION, ending).or_else(|| {
+            // spark-submit could not fetch a file, and no code of the job ever ran.
+            let is_in_submit = exception.frame.is_none()
+                && ending.iter().any(|l| l.contains("prepareSubmitEnvironment"));
+            let is_missing =
+                exception.root.contains("FileNotFound") || exception.root.contains("NoSuchFile");
+            let cause =
+                if is_in_submit && is_missing { Cause::MainNotFound } else { Cause::UserCode };
+            Some(
+                cause.shown_by(
+                    exception.frame.into_iter().chain([exception.root]).map(str::to_owned),
+                ),
+            )
+        })
+    })
+}
+
+/// An operator's message can hold what spark-submit printed.
+pub fn diagnose_submission(message: &str) -> Option<Cause> {
+    SIGNS.iter().find(|(sign, _)| message.contains(sign)).map(|(_, cause)| *cause)
+}
+
+fn by_sign(signs: &[(&str, Cause)], lines: &[&str]) -> Option<Diagnosis> {
+    signs.iter().find_map(|(sign, cause)| {
+        lines
+            .iter()
+            .find(|line| line.contains(sign))
+            .map(|line| cause.shown_by([(*line).to_owned()]))
+    })
+}
+
+struct Exception<'a> {
+    /// The line of the log at which its report begins.
+    start: usize,
+    /// The innermost exception's type and message.
+    root: &'a str,
+    /// The innermost frame of the job's own code.
+    frame: Option<&'a str>,
+}
+
+/// An exception in a task is reported inside the driver's, so the last traceback is the root.
+fn python_exception<'a>(lines: &[&'a str]) -> Option<Exception<'a>> {
+    static RAISED: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"^[A-Za-z_][A-Za-z0-9_.]*(: .*|:)?$").expect("a valid pattern")
+    });
+    let is_start = |line: &&str| line.ends_with("Traceback (most recent call last):");
+    let start = lines.iter().rposition(is_start)?;
+    let length = 1 + lines[start + 1..].iter().position(|line| RAISED.is_match(line))?;
+    let is_own = |line: &&&str| {
+        line.trim_start().starts_with("File \"")
+            && !["/pyspark", "/py4j", "/lib/python"].iter().any(|p| line.contains(p))
+    };
+    let frame = lines[start..start + length].iter().rfind(is_own).copied();
+    let raised = lines[start + length];
+    // Py4J's own message says only that Java failed.
+    let in_java = raised.contains("Py4JJavaError").then(|| {
+        let report = &lines[start + length..];
+        report.iter().rfind(|line| line.starts_with("Caused by: ")).or(report.get(1))
+    });
+    let root = in_java.flatten().map_or(raised, |line| line.trim_start_matches(": "));
+    Some(Exception { start, root, frame })
+}
+
+fn jvm_exception<'a>(lines: &[&'a str]) -> Option<Exception<'a>> {
+    let start = lines.iter().rposition(|line| line.starts_with("Exception in thread \"main\""))?;
+    let report = &lines[start..];
+    let root = report.iter().rposition(|line| line.starts_with("Caused by: ")).unwrap_or(0);
+    let is_own = |line: &&&str| {
+        line.trim_start()
+            .strip_prefix("at ")
+            .is_some_and(|at| !FRAMEWORKS.iter().any(|prefix| at.starts_with(prefix)))
+    };
+    let frame = report[root..].iter().find(is_own).or(report.iter().find(is_own)).copied();
+    Some(Exception { start, root: report[root], frame })
+}

@@ -1,0 +1,24 @@
+//! What one request may cost. Each refusal names its limit.
+
+use std::time::Duration;
+
+const KIB: usize = 1024;
+const MIB: usize = 1024 * KIB;
+
+pub const TEMPLATE_BYTES: usize = 256 * KIB;
+pub const PARAMETER_BYTES: usize = 256 * KIB;
+pub const MANIFEST_BYTES: usize = MIB;
+pub const NESTING: usize = 64;
+pub const LABELS: usize = 64;
+pub const BATCH_JOBS: usize = 1000;
+pub const MESSAGE_BYTES: usize = 16 * MIB;
+pub const RENDER_TIME: Duration = Duration::from_secs(1);
+pub const RENDER_MEMORY_BYTES: usize = 256 * MIB;
+/// Longer messages from an operator or a cluster are cut.
+pub const STATUS_MESSAGE_BYTES: usize = 16 * KIB;
+/// Names, request ids, serial keys and labels are indexed, and an index entry must fit a page.
+pub const IDENTIFIER_BYTES: usize = 512;
+/// Keeps every time that is computed from a duration in range.
+pub const LONGEST_DURATION: Duration = Duration::from_hours(100 * 365 * 24);
+/// How much of the end of a driver's log is kept.
+pub const SAVED_LOG_BYTES: usize = MIB;

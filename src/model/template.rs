@@ -1,0 +1,187 @@
+//! Stored templates, and the rules that their parameters follow.
+
+use jiff::Timestamp;
+use regex::RegexBuilder;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use super::{Faults, nearest, text};
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct TemplateRef {
+    pub name: String,
+    pub version: i32,
+}
+
+/// One version of a template.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Template {
+    pub name: String,
+    pub version: i32,
+    pub description: String,
+    pub text: String,
+    pub parameters: Vec<Parameter>,
+    pub owners: Vec<String>,
+    pub creator: String,
+    pub create_time: Timestamp,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Parameter {
+    pub name: String,
+    #[serde(rename = "type")]
+    pub parameter_type: ParameterType,
+    pub description: String,
+    /// Null is a default too, so its absence is stored as absence.
+    #[serde(default, skip_serializing_if = "Option::is_none", deserialize_with = "present")]
+    pub default: Option<Value>,
+    pub allowed_values: Vec<Value>,
+    pub pattern: Option<String>,
+    pub minimum: Option<f64>,
+    pub maximum: Option<f64>,
+}
+
+fn present<'de, D: serde::Deserializer<'de>>(value: D) -> Result<Option<Value>, D::Error> {
+    Value::deserialize(value).map(Some)
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum ParameterType {
+    Any,
+    String,
+    Integer,
+    Number,
+    Boolean,
+    Date,
+    List,
+    Map,
+}
+
+impl Template {
+    pub fn reference(&self) -> TemplateRef {
+        TemplateRef { name: self.name.clone(), version: self.version }
+    }
+
+    /// Whether storing this as a new version after `other` would change nothing.
+    pub fn repeats(&self, other: &Self) -> bool {
+        (&self.description, &self.text, &self.parameters, &self.owners)
+            == (&other.description, &other.text, &other.parameters, &other.owners)
+    }
+
+    /// Checks the declarations against themselves.
+    pub fn check_parameters(&self) -> Faults {
+        let mut faults = Faults::default();
+        let mut names = std::collections::HashSet::new();
+        for (index, parameter) in self.parameters.iter().enumerate() {
+            let field = |name: &str| format!("parameters[{index}].{name}");
+            let mut letters = parameter.name.chars();
+            if !letters.next().is_some_and(|c| c.is_ascii_alphabetic() || c == '_')
+                || !letters.all(|c| c.is_ascii_alphanumeric() || c == '_')
+            {
+                faults
+                    .add(field("name"), "use letters, digits and _, and do not begin with a digit");
+            } else if !names.insert(&parameter.name) {
+                faults.add(field("name"), format!("{} is declared twice", parameter.name));
+            }
+            if parameter.minimum.zip(parameter.maximum).is_some_and(|(min, max)| min > max) {
+                faults.add(field("minimum"), "is above the maximum, so no value can pass");
+            }
+            if faults.note(&field("pattern"), parameter.matches("")).is_none() {
+                continue;
+            }
+            for allowed in &parameter.allowed_values {
+                faults.note(&field("allowed_values"), parameter.parameter_type.convert(allowed));
+            }
+            if let Some(default) = parameter.default.as_ref().filter(|value| !value.is_null()) {
+                faults.note(&field("default_value"), parameter.accept(default));
+            }
+        }
+        faults
+    }
+
+    /// Types and checks a job's parameters, and adds the defaults.
+    pub fn bind(&self, given: &Map<String, Value>) -> Result<Map<String, Value>, Faults> {
+        if self.parameters.is_empty() {
+            return Ok(given.clone());
+        }
+        let mut faults = Faults::default();
+        let declared = || self.parameters.iter().map(|parameter| parameter.name.as_str());
+        for name in given.keys().filter(|name| !declared().any(|known| known == *name)).take(20) {
+            let advice = match nearest(name, declared()) {
+                Some(known) => format!("did you mean {known}?"),
+                None => format!("it takes {}", declared().collect::<Vec<_>>().join(", ")),
+            };
+            faults.add(name, format!("template {} has no such parameter; {advice}", self.name));
+        }
+        let mut bound = Map::new();
+        for parameter in &self.parameters {
+            let given = given.get(&parameter.name).filter(|value| !value.is_null());
+            let value = match given.or(parameter.default.as_ref()) {
+                Some(Value::Null) => Ok(Value::Null),
+                Some(value) => parameter.accept(value),
+                None => Err(format!("template {} requires it; pass a value", self.name)),
+            };
+            bound.extend(faults.note(&parameter.name, value).map(|v| (parameter.name.clone(), v)));
+        }
+        faults.within("spec.parameters").or(bound)
+    }
+}
+
+impl Parameter {
+    fn accept(&self, value: &Value) -> Result<Value, String> {
+        let value = self.parameter_type.convert(value)?;
+        let is_value = |other| self.parameter_type.convert(other).is_ok_and(|other| other == value);
+        if !self.allowed_values.is_empty() && !self.allowed_values.iter().any(is_value) {
+            return Err(format!("must be one of {}", Value::from(self.allowed_values.clone())));
+        }
+        if let Value::String(text) = &value
+            && !self.matches(text)?
+        {
+            return Err(format!("must match {}", self.pattern.as_deref().unwrap_or_default()));
+        }
+        match (value.as_f64(), self.minimum, self.maximum) {
+            (Some(number), Some(min), _) if number < min => Err(format!("must be at least {min}")),
+            (Some(number), _, Some(max)) if number > max => Err(format!("must be at most {max}")),
+            _ => Ok(value),
+        }
+    }
+
+    fn matches(&self, text: &str) -> Result<bool, String> {
+        let Some(pattern) = &self.pattern else { return Ok(true) };
+        let compile = |pattern: &str| RegexBuilder::new(pattern).size_limit(1 << 20).build();
+        // Compiled alone first: `a)|(b` is no pattern, but would become one inside the anchors.
+        compile(pattern)
+            .and_then(|_| compile(&format!(r"\A(?:{pattern})\z")))
+            .map(|regex| regex.is_match(text))
+            .map_err(|error| format!("is not a usable regular expression: {error}"))
+    }
+}
+
+impl ParameterType {
+    /// Gives the value in this type, if it has the type or is a string that spells it.
+    fn convert(self, value: &Value) -> Result<Value, String> {
+        let spelled = value.as_str().and_then(|text| serde_json::from_str::<Value>(text).ok());
+        let parsed = spelled.as_ref().unwrap_or(value);
+        let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+        let (converted, wanted) = match self {
+            Self::Any => return Ok(value.clone()),
+            Self::String => {
+                let scalar = !value.is_array() && !value.is_object();
+                (scalar.then(|| text.clone().into()), "a string")
+            }
+            Self::Integer => (text.parse::<i64>().ok().map(Value::from), "an integer"),
+            Self::Number => (parsed.is_number().then(|| parsed.clone()), "a number"),
+            Self::Boolean => {
+                (text.to_lowercase().parse::<bool>().ok().map(Value::from), "true or false")
+            }
+            Self::Date => {
+                let date = jiff::civil::Date::strptime("%Y-%m-%d", &text).ok();
+                (date.map(|date| date.to_string().into()), "a date such as 2024-02-29")
+            }
+            Self::List => (parsed.is_array().then(|| parsed.clone()), "a list"),
+            Self::Map => (parsed.is_object().then(|| parsed.clone()), "a map"),
+        };
+        converted.ok_or_else(|| format!("{} is not {wanted}", text::quote(&text)))
+    }
+}

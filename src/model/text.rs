@@ -1,0 +1,124 @@
+//! Text that comes from outside: files that people save, and messages of other programs.
+
+use std::{borrow::Cow, time::Duration};
+
+use jiff::{SignedDuration, Span, SpanRelativeTo};
+
+use super::limits;
+
+/// Decodes a file as an editor or a Windows shell saved it: UTF-8 or UTF-16, with any line ends.
+pub fn decode(bytes: &[u8]) -> Result<String, String> {
+    let (encoding, body) = match (encoding_rs::Encoding::for_bom(bytes), bytes) {
+        (Some((encoding, mark)), _) => (encoding, &bytes[mark..]),
+        (None, [1..=0x7f, 0, ..]) => (encoding_rs::UTF_16LE, bytes),
+        (None, [0, 1..=0x7f, ..]) => (encoding_rs::UTF_16BE, bytes),
+        (None, _) => (encoding_rs::UTF_8, bytes),
+    };
+    match encoding.decode_without_bom_handling_and_without_replacement(body) {
+        Some(text) => Ok(normalize(&text).into_owned()),
+        None => {
+            let valid = &body[..encoding_rs::Encoding::utf8_valid_up_to(body)];
+            let line = 1 + valid.iter().filter(|&&byte| byte == b'\n').count();
+            Err(format!("line {line} is not valid {}; save the file as UTF-8", encoding.name()))
+        }
+    }
+}
+
+/// Drops a byte order mark and turns every line end into `\n`.
+pub fn normalize(text: &str) -> Cow<'_, str> {
+    let text = text.trim_start_matches('\u{feff}');
+    if text.contains('\r') {
+        text.replace("\r\n", "\n").replace('\r', "\n").into()
+    } else {
+        text.into()
+    }
+}
+
+/// Makes another program's message fit to store: bounded, and without NUL, which Postgres refuses.
+pub fn storable(message: &str) -> String {
+    cut(&message.replace('\0', "\u{fffd}"), limits::STATUS_MESSAGE_BYTES).into_owned()
+}
+
+/// Cuts `text` to at most `bytes`, ending it with an ellipsis if anything was lost.
+pub fn cut(text: &str, bytes: usize) -> Cow<'_, str> {
+    if text.len() <= bytes {
+        return text.into();
+    }
+    let end = text.floor_char_boundary(bytes.saturating_sub('…'.len_utf8()));
+    format!("{}…", &text[..end]).into()
+}
+
+/// Quotes a user's value for a message: short, and with control characters spelled out.
+pub fn quote(value: &str) -> String {
+    format!("{:?}", cut(value, 80))
+}
+
+/// Whether Kubernetes takes `name` for a namespace, or for the name of one of our resources.
+pub fn is_dns_label(name: &str) -> bool {
+    (1..=63).contains(&name.len())
+        && name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'))
+        && name.trim_matches('-') == name
+}
+
+/// Reads a duration such as `90s`, `1h30m` or `7d`.
+pub fn parse_duration(text: &str) -> Result<Duration, String> {
+    if text == "0" {
+        return Ok(Duration::ZERO);
+    }
+    text.parse::<Span>()
+        .and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()))
+        .and_then(Duration::try_from)
+        .ok()
+        .filter(|duration| *duration <= limits::LONGEST_DURATION)
+        .ok_or_else(|| format!("{} is not a duration; write it like 90s, 12h or 7d", quote(text)))
+}
+
+/// Spells a duration as [`parse_duration`] reads it.
+pub fn spell_duration(duration: Duration) -> String {
+    const DAY: u64 = 24 * 60 * 60;
+    match duration.as_secs() {
+        seconds if seconds >= DAY && seconds.is_multiple_of(DAY) => format!("{}d", seconds / DAY),
+        _ => format!("{:#}", SignedDuration::try_from(duration).unwrap_or(SignedDuration::MAX)),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn files_read_alike_however_they_were_saved() {
+        let saved: [&[u8]; 6] = [
+            b"a: \xc3\xa9\nb",
+            b"\xef\xbb\xbfa: \xc3\xa9\r\nb",
+            b"a: \xc3\xa9\rb",
+            b"\xff\xfea\0:\0 \0\xe9\0\r\0\n\0b\0",
+            b"\xfe\xff\0a\0:\0 \0\xe9\0\n\0b",
+            b"a\0:\0 \0\xe9\0\n\0b\0",
+        ];
+        for bytes in saved {
+            assert_eq!(decode(bytes).unwrap(), "a: é\nb");
+        }
+        assert_eq!(
+            decode(b"a\nb: \xe9").unwrap_err(),
+            "line 2 is not valid UTF-8; save the file as UTF-8"
+        );
+    }
+
+    #[test]
+    fn messages_are_cut_between_characters() {
+        assert_eq!(cut("ééééé", 8), "éé…");
+        assert_eq!(storable(&"x\0".repeat(20_000)).len(), 16 * 1024);
+    }
+
+    #[test]
+    fn durations_round_trip() {
+        for (text, seconds) in [("7d", 604_800), ("1h 30m", 5400), ("0s", 0)] {
+            assert_eq!(parse_duration(text), Ok(Duration::from_secs(seconds)));
+            assert_eq!(spell_duration(Duration::from_secs(seconds)), text);
+        }
+        for text in ["30", "-1h", "1mo", "soon"] {
+            assert!(parse_duration(text).is_err(), "{text}");
+        }
+    }
+}

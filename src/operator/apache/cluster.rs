@@ -1,0 +1,156 @@
+//! The Apache operator's SparkCluster: a master and its workers, which run until they are stopped.
+
+use std::sync::LazyLock;
+
+use serde_json::Value;
+
+use super::history::{self, Entry};
+use crate::{
+    model::{
+        Bookmark, Defaults, Effect, EventType, Findings, JobState, Kind, Labels, Observation, Path,
+        PodRole, Schema, Size, quantity,
+    },
+    operator::{
+        self, Dialect, Footprint, Tree,
+        conf::{self, Conf, in_spec},
+        policy::{self, Rule},
+    },
+};
+
+/// Nothing follows a cluster's failure but more failures, so each is both final and a Warning.
+fn is_failure(entry: &Entry) -> bool {
+    matches!(entry.state.as_str(), "SchedulingFailure" | "Failed")
+}
+
+fn meaning(entry: &Entry, earlier: &[Entry]) -> (EventType, Effect) {
+    let effect = match entry.state.as_str() {
+        _ if is_failure(entry) => return (EventType::Warning, Effect::End(entry.outcome(false))),
+        "Submitted" => Effect::Enter(JobState::Submitted),
+        "RunningHealthy" => Effect::Enter(JobState::Running),
+        "ResourceReleased" => Effect::End(match earlier.last().filter(|last| is_failure(last)) {
+            Some(failure) => failure.outcome(false),
+            None => entry.outcome(true),
+        }),
+        _ => Effect::None,
+    };
+    (EventType::Normal, effect)
+}
+
+/// The master takes a target's settings for drivers, and the workers those for executors.
+fn template_path<'a>(role: PodRole, below: &[&'a str]) -> Vec<&'a str> {
+    let group = if role == PodRole::Driver { "masterSpec" } else { "workerSpec" };
+    [&[group, "statefulSetSpec", "template"], below].concat()
+}
+
+/// What a pod's containers request, or else one core and 1 GiB.
+fn pod_size(template: &Value) -> Size {
+    let total = |resource: &str, scale: f64| {
+        let amount = |container: &Value| {
+            let given = |kind| container.text(&["resources", kind, resource]);
+            quantity::kubernetes(&given("requests").or(given("limits"))?)
+        };
+        let amounts = template["spec"]["containers"].items().iter().filter_map(amount);
+        amounts.reduce(|sum, amount| sum + amount).map(|sum| (sum * scale).round() as i64)
+    };
+    Size {
+        millicores: total("cpu", 1000.0).unwrap_or(1000),
+        memory_bytes: total("memory", 1.0).unwrap_or(1 << 30),
+    }
+}
+
+pub struct SparkCluster;
+
+impl Dialect for SparkCluster {
+    fn operator(&self) -> &'static str {
+        super::OPERATOR
+    }
+
+    fn kind(&self) -> Kind {
+        Kind::new(super::API_VERSION, "SparkCluster")
+    }
+
+    fn earlier_api_versions(&self) -> &'static [&'static str] {
+        super::EARLIER_API_VERSIONS
+    }
+
+    fn outline(&self) -> &'static Schema {
+        static OUTLINE: LazyLock<Schema> =
+            LazyLock::new(|| operator::manifest_outline(include_str!("cluster.yaml")));
+        &OUTLINE
+    }
+
+    fn pod_templates(&self) -> Vec<Path> {
+        PodRole::BOTH.map(|role| in_spec(&template_path(role, &[]))).into()
+    }
+
+    fn observe(&self, status: &Value, since: &Bookmark) -> Observation {
+        history::observe(status, since, meaning)
+    }
+
+    fn apply_defaults(&self, spec: &mut Value, defaults: &Defaults, findings: &mut Findings) {
+        let own = Conf::of(spec);
+        let image = conf::choose_image(spec, super::SPARK_VERSION, &own, defaults, findings);
+        spec.fill(&["sparkConf", conf::IMAGE], image);
+        conf::fill_properties(spec, &own, defaults);
+        for role in PodRole::BOTH {
+            if policy::template_account(spec.at(&template_path(role, &[]))).is_none() {
+                let account = defaults.service_account.of(role).clone();
+                spec.put(&template_path(role, &["spec", "serviceAccountName"]), account);
+            }
+            for (label, value) in defaults.node_selector.of(role) {
+                spec.fill(&template_path(role, &["spec", "nodeSelector", label]), value.as_str());
+            }
+        }
+    }
+
+    fn check(&self, spec: &mut Value, findings: &mut Findings) {
+        conf::check(spec, findings);
+        for role in PodRole::BOTH {
+            conf::check_pod_template(spec, &template_path(role, &[]), findings);
+        }
+    }
+
+    fn label_pods(&self, spec: &mut Value, labels: &Labels) {
+        for role in PodRole::BOTH {
+            for (key, value) in labels {
+                spec.put(&template_path(role, &["metadata", "labels", key]), value.as_str());
+            }
+        }
+    }
+
+    fn effective_conf(&self, spec: &Value) -> Conf {
+        // Of the properties for pods, a cluster reads only the image.
+        let mut conf = Conf::default();
+        conf.overlay(conf::IMAGE, spec.text(&["sparkConf", conf::IMAGE]));
+        for role in PodRole::BOTH {
+            let account = policy::template_account(spec.at(&template_path(role, &[])));
+            conf.overlay(&conf::account_key(role), account.or(Some("default".to_owned())));
+        }
+        conf
+    }
+
+    fn footprint(&self, spec: &Value) -> Footprint {
+        let workers = |name| spec.at(&["clusterTolerations", "instanceConfig", name]).as_i64();
+        let autoscaled = spec.at(&["workerSpec", "horizontalPodAutoscalerSpec", "maxReplicas"]);
+        let most = workers("maxWorkers").max(workers("initWorkers")).max(autoscaled.as_i64());
+        let [master, worker] =
+            PodRole::BOTH.map(|role| pod_size(spec.at(&template_path(role, &[]))));
+        Footprint { size: master.plus(most.unwrap_or(0).max(0), worker), unbounded: false }
+    }
+
+    fn rule(&self, path: &[&str]) -> Rule {
+        match path {
+            ["sparkConf", key] => policy::property(key),
+            ["masterSpec" | "workerSpec", rest @ ..] => match rest {
+                ["statefulSetSpec", "template", rest @ ..] => policy::pod_template(rest),
+                ["serviceMetadata" | "statefulSetMetadata", "namespace"] => Rule::Namespace,
+                ["statefulSetMetadata", "labels" | "annotations", ..]
+                | ["horizontalPodAutoscalerSpec", "minReplicas" | "maxReplicas", ..]
+                | ["horizontalPodAutoscalerSpec", "metrics" | "behavior", ..] => Rule::Allow,
+                _ => Rule::Unlisted,
+            },
+            ["runtimeVersions" | "clusterTolerations", ..] => Rule::Allow,
+            _ => Rule::Unlisted,
+        }
+    }
+}

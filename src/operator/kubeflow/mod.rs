@@ -1,0 +1,293 @@
+//! `sparkoperator.k8s.io`, the Kubeflow Spark operator.
+
+mod airflow;
+mod status;
+
+use std::{sync::LazyLock, time::Duration};
+
+use serde_json::{Map, Value, json};
+
+pub use airflow::unwrap_airflow_template;
+
+use super::{
+    Dialect, Footprint, Tree,
+    conf::{self, Conf, in_spec},
+    policy::{self, Rule},
+};
+use crate::model::{
+    Application, Bookmark, Defaults, Findings, Kind, Labels, Language, Observation, Path, PodRole,
+    Schema,
+};
+
+/// The operator's webhook would set this; without an interval a retry is never due.
+const RETRY_INTERVAL_SECONDS: i64 = 5;
+
+pub struct SparkApplication;
+
+impl Dialect for SparkApplication {
+    fn operator(&self) -> &'static str {
+        "kubeflow"
+    }
+
+    fn kind(&self) -> Kind {
+        Kind::new("sparkoperator.k8s.io/v1beta2", "SparkApplication")
+    }
+
+    fn outline(&self) -> &'static Schema {
+        static OUTLINE: LazyLock<Schema> =
+            LazyLock::new(|| super::manifest_outline(include_str!("outline.yaml")));
+        &OUTLINE
+    }
+
+    fn pod_templates(&self) -> Vec<Path> {
+        PodRole::BOTH.map(|role| in_spec(&[role.name(), "template"])).into()
+    }
+
+    fn observe(&self, status: &Value, since: &Bookmark) -> Observation {
+        status::observe(status, since)
+    }
+
+    fn describe(&self, app: &Application) -> Option<Value> {
+        let language = match app.language() {
+            Language::Jvm => "Scala",
+            Language::Python => "Python",
+            Language::R => "R",
+        };
+        let list = |items: &[String]| (!items.is_empty()).then(|| json!(items));
+        let mut spec = json!({"type": language, "mainApplicationFile": app.main_file});
+        spec.put(&["mainClass"], app.main_class.clone());
+        spec.put(&["arguments"], list(&app.arguments));
+        spec.put(&["sparkVersion"], app.spark_version.clone());
+        spec.put(&["image"], app.image.clone());
+        for (key, value) in &app.spark_conf {
+            spec.put(&["sparkConf", key], value.as_str());
+        }
+        spec.put(&["deps", "jars"], list(&app.jars));
+        spec.put(&["deps", "pyFiles"], list(&app.py_files));
+        spec.put(&["deps", "files"], list(&app.files));
+        spec.put(&["deps", "archives"], list(&app.archives));
+        spec.put(&["deps", "packages"], list(&app.packages));
+        for role in PodRole::BOTH {
+            let (pod, size) = (role.name(), app.sizes.of(role));
+            spec.put(&[pod, "cores"], size.cores);
+            spec.put(&[pod, "memory"], size.memory.clone());
+            spec.put(&[pod, "memoryOverhead"], size.memory_overhead.clone());
+            // Unlike `env`, these two reach the pod without the webhook.
+            for (variable, value) in &app.env {
+                spec.put(&[pod, "envVars", variable], value.as_str());
+            }
+            for (variable, (name, key)) in &app.secret_env {
+                spec.put(&[pod, "envSecretKeyRefs", variable], json!({"name": name, "key": key}));
+            }
+        }
+        match (app.executors, app.max_executors) {
+            (least, Some(most)) => {
+                spec.put(&["dynamicAllocation"], json!({"enabled": true, "maxExecutors": most}));
+                spec.put(&["dynamicAllocation", "minExecutors"], least);
+            }
+            // The typed field has a minimum of one.
+            (Some(0), None) => spec.put(&["sparkConf", "spark.executor.instances"], "0"),
+            (executors, None) => spec.put(&["executor", "instances"], executors),
+        }
+        if app.retries > 0 {
+            let policy = json!({
+                "type": "OnFailure",
+                "onFailureRetries": app.retries,
+                "onSubmissionFailureRetries": app.retries,
+            });
+            spec.put(&["restartPolicy"], policy);
+        }
+        Some(spec)
+    }
+
+    fn apply_defaults(&self, spec: &mut Value, defaults: &Defaults, findings: &mut Findings) {
+        let own = self.effective_conf(spec);
+        let image = conf::choose_image(spec, &["sparkVersion"], &own, defaults, findings);
+        // The webhook refuses images and accounts in `sparkConf`, so they go in typed fields.
+        spec.fill(&["image"], image);
+        conf::fill_properties(spec, &own, defaults);
+        for role in PodRole::BOTH {
+            let pod = role.name();
+            spec.fill(&[pod], Map::new());
+            if own.get(&conf::account_key(role)).is_none() {
+                spec.put(&[pod, "serviceAccount"], defaults.service_account.of(role).clone());
+            }
+            let selectors = [
+                spec["nodeSelector"].clone(),
+                spec[pod]["nodeSelector"].clone(),
+                spec.at(&[pod, "template", "spec", "nodeSelector"]).clone(),
+            ];
+            conf::fill_node_selector(spec, role, defaults, &selectors);
+        }
+        spec.fill(&["mode"], "cluster");
+        if matches!(spec["restartPolicy"]["type"].as_str(), Some("OnFailure" | "Always")) {
+            for interval in ["onFailureRetryInterval", "onSubmissionFailureRetryInterval"] {
+                spec.fill(&["restartPolicy", interval], RETRY_INTERVAL_SECONDS);
+            }
+        }
+    }
+
+    fn take_ttl(&self, spec: &mut Value) -> Option<Duration> {
+        let seconds = spec.remove_at(&["timeToLiveSeconds"])?.as_i64()?;
+        Some(Duration::from_secs(seconds.max(0).unsigned_abs()))
+    }
+
+    fn check(&self, spec: &mut Value, findings: &mut Findings) {
+        conf::check(spec, findings);
+        // The file is an argument of spark-submit, inside the operator's own pod.
+        if spec["mainApplicationFile"].as_str().is_some_and(|f| f.is_empty() || f.starts_with('-'))
+        {
+            let message = "cannot be empty or begin with -; give a URI such as local:///app.jar";
+            findings.error(in_spec(&["mainApplicationFile"]), message);
+        }
+        let keyed: [&[&str]; 4] =
+            [&["hadoopConf"], &["nodeSelector"], &["driver", "envVars"], &["executor", "envVars"]];
+        for map in keyed {
+            for (key, value) in spec.at(map).entries() {
+                conf::check_key(key, || in_spec(map).join(key), findings);
+                conf::warn_of_secret(key, value, || in_spec(map).join(key), findings);
+            }
+        }
+        for pod in PodRole::BOTH.map(PodRole::name) {
+            conf::mend_memory(spec, &[pod, "memory"], findings);
+            conf::mend_memory(spec, &[pod, "memoryOverhead"], findings);
+            conf::check_env(&spec[pod]["env"], &in_spec(&[pod, "env"]), findings);
+            conf::check_pod_template(spec, &[pod, "template"], findings);
+            let selects = |selector: &Value| selector.entries().next().is_some();
+            if selects(&spec["nodeSelector"]) && selects(&spec[pod]["nodeSelector"]) {
+                let message = "cannot be used beside spec.nodeSelector; keep one of the two";
+                findings.error(in_spec(&[pod, "nodeSelector"]), message);
+            }
+        }
+        for unused in ["failureRetries", "retryInterval"] {
+            if !spec[unused].is_null() {
+                findings.warn(in_spec(&[unused]), "the operator ignores this; use restartPolicy");
+            }
+        }
+        let policy = &spec["restartPolicy"];
+        if policy["type"] == "OnFailure" && policy["onFailureRetries"].is_null() {
+            let message = "retries no failed run unless onFailureRetries is set";
+            findings.warn(in_spec(&["restartPolicy"]), message);
+        }
+    }
+
+    fn label_pods(&self, spec: &mut Value, labels: &Labels) {
+        for pod in PodRole::BOTH.map(PodRole::name) {
+            for (key, value) in labels {
+                spec.put(&[pod, "labels", key], value.as_str());
+            }
+        }
+    }
+
+    fn effective_conf(&self, spec: &Value) -> Conf {
+        let mut conf = Conf::of(spec);
+        conf.overlay(conf::IMAGE, spec.text(&["image"]));
+        conf.overlay("spark.executor.instances", spec.text(&["executor", "instances"]));
+        if conf.get("spark.kubernetes.memoryOverheadFactor").is_none() {
+            let factor = spec.text(&["memoryOverheadFactor"]);
+            conf.overlay("spark.kubernetes.memoryOverheadFactor", factor);
+        }
+        if spec["dynamicAllocation"]["enabled"] == true {
+            for name in ["enabled", "initialExecutors", "minExecutors", "maxExecutors"] {
+                let value = spec.text(&["dynamicAllocation", name]);
+                conf.overlay(&format!("spark.dynamicAllocation.{name}"), value);
+            }
+        }
+        for role in PodRole::BOTH {
+            let pod = role.name();
+            for name in ["cores", "memory", "memoryOverhead"] {
+                conf.overlay(&format!("spark.{pod}.{name}"), spec.text(&[pod, name]));
+            }
+            let request = format!("spark.kubernetes.{pod}.request.cores");
+            conf.overlay(&request, spec.text(&[pod, "coreRequest"]));
+            conf.overlay(&conf::image_key(role), spec.text(&[pod, "image"]));
+            let in_template = policy::template_account(spec.at(&[pod, "template"]));
+            let account = spec.text(&[pod, "serviceAccount"]).or(in_template);
+            conf.overlay(&conf::account_key(role), account);
+        }
+        conf
+    }
+
+    fn footprint(&self, spec: &Value) -> Footprint {
+        let runs_on_jvm = !matches!(spec["type"].as_str(), Some("Python" | "R"));
+        self.effective_conf(spec).footprint(runs_on_jvm)
+    }
+
+    fn rule(&self, path: &[&str]) -> Rule {
+        match path {
+            ["mode"] => Rule::Only("cluster"),
+            ["image"] => Rule::Image,
+            ["imagePullSecrets", ..] => Rule::Secret,
+            ["sparkConf", key] => policy::property(key),
+            ["mainApplicationFile"] => Rule::Uris,
+            ["deps", "jars" | "files" | "pyFiles" | "archives", ..] => Rule::Uris,
+            ["volumes", _, rest @ ..] => policy::volume(rest),
+            ["driver" | "executor", rest @ ..] => pod_rule(rest),
+            ["batchSchedulerOptions", "priorityClassName"] => Rule::Host,
+            [
+                "type"
+                | "sparkVersion"
+                | "pythonVersion"
+                | "mainClass"
+                | "arguments"
+                | "imagePullPolicy"
+                | "hadoopConf"
+                | "sparkConfigMap"
+                | "hadoopConfigMap"
+                | "restartPolicy"
+                | "nodeSelector"
+                | "failureRetries"
+                | "retryInterval"
+                | "memoryOverheadFactor"
+                | "monitoring"
+                | "batchScheduler"
+                | "batchSchedulerOptions"
+                | "dynamicAllocation"
+                | "suspend",
+                ..,
+            ] => Rule::Allow,
+            _ => Rule::Unlisted,
+        }
+    }
+}
+
+fn pod_rule(path: &[&str]) -> Rule {
+    match path {
+        ["kubernetesMaster"] => Rule::OtherCluster,
+        ["image"] => Rule::Image,
+        ["serviceAccount"] => Rule::Account,
+        ["labels", key] => policy::label(key),
+        ["annotations", key] => policy::annotation(key),
+        ["template", rest @ ..] => policy::pod_template(rest),
+        ["sidecars" | "initContainers", _, rest @ ..] => policy::container(rest),
+        ["env" | "envFrom" | "volumeMounts" | "ports" | "lifecycle", ..] => policy::container(path),
+        ["securityContext" | "podSecurityContext", rest @ ..] => policy::security_context(rest),
+        ["secrets" | "envSecretKeyRefs", _, "name"] => Rule::Secret,
+        ["hostNetwork" | "hostAliases" | "shareProcessNamespace" | "priorityClassName", ..] => {
+            Rule::Host
+        }
+        [
+            "cores"
+            | "coreRequest"
+            | "coreLimit"
+            | "memory"
+            | "memoryOverhead"
+            | "memoryLimit"
+            | "instances"
+            | "gpu"
+            | "envVars"
+            | "configMaps"
+            | "secrets"
+            | "envSecretKeyRefs"
+            | "affinity"
+            | "tolerations"
+            | "nodeSelector"
+            | "schedulerName"
+            | "dnsConfig"
+            | "terminationGracePeriodSeconds"
+            | "deleteOnTermination",
+            ..,
+        ] => Rule::Allow,
+        _ => Rule::Unlisted,
+    }
+}

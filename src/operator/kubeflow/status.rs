@@ -1,0 +1,62 @@
+//! The Kubeflow operator's status, which holds the present state and no history.
+
+use serde_json::Value;
+
+use crate::{
+    model::{
+        Bookmark, Continuity, Effect, EventType, JobState, Observation, Outcome, SparkInfo,
+        Transition,
+    },
+    operator::Tree,
+};
+
+pub fn observe(status: &Value, since: &Bookmark) -> Observation {
+    let ingress = status.text(&["driverInfo", "webUIIngressAddress"]);
+    let spark = SparkInfo {
+        application_id: status.text(&["sparkApplicationId"]),
+        driver_pod: status.text(&["driverInfo", "podName"]),
+        ui_url: ingress.or(status.text(&["driverInfo", "webUIAddress"])).map(|address| {
+            if address.contains("://") { address } else { format!("http://{address}") }
+        }),
+    };
+    // The same state under another submission is a transition too: a submission failed again.
+    let bookmark = status.text(&["applicationState", "state"]).map_or_else(
+        || since.clone(),
+        |state| Bookmark::new(&state, &status.text(&["submissionID"]).unwrap_or_default()),
+    );
+    let transitions = (bookmark != *since).then(|| transition(&bookmark.state, status));
+    let continuity =
+        if bookmark.state.is_empty() { Continuity::Whole } else { Continuity::Unknown };
+    Observation { transitions: transitions.into_iter().collect(), bookmark, continuity, spark }
+}
+
+fn transition(state: &str, status: &Value) -> Transition {
+    let message = status.text(&["applicationState", "errorMessage"]).unwrap_or_default();
+    let runs = status["executionAttempts"].as_i64().unwrap_or(0);
+    let time = |field: &str| status[field].as_str()?.parse().ok();
+    let end = |succeeded, reason: &str| {
+        Effect::End(Outcome {
+            succeeded,
+            reason: reason.to_owned(),
+            message: message.clone(),
+            time: time("terminationTime"),
+            last_submission_time: time("lastSubmissionAttemptTime"),
+        })
+    };
+    let effect = match state {
+        "SUBMITTED" | "RESUMING" => Effect::Enter(JobState::Submitted),
+        "RUNNING" | "UNKNOWN" | "SUCCEEDING" | "FAILING" => Effect::Enter(JobState::Running),
+        "PENDING_RERUN" | "INVALIDATING" | "SUBMISSION_FAILED" => Effect::Enter(JobState::Retrying),
+        "SUSPENDING" | "SUSPENDED" => Effect::Enter(JobState::Suspended),
+        "COMPLETED" => end(true, "Succeeded"),
+        "FAILED" if runs == 0 => end(false, "SubmissionFailed"),
+        "FAILED" => end(false, "Failed"),
+        _ => Effect::None,
+    };
+    let event_type = match state {
+        "UNKNOWN" | "FAILING" | "SUBMISSION_FAILED" | "FAILED" => EventType::Warning,
+        _ => EventType::Normal,
+    };
+    let attempt = i32::try_from(runs.max(1)).unwrap_or(i32::MAX);
+    Transition { state: state.to_owned(), event_type, effect, message, time: None, attempt }
+}

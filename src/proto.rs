@@ -1,0 +1,23 @@
+//! The API's generated types. The comments in `proto/` are its contract.
+
+#[allow(clippy::all, missing_docs)]
+mod generated {
+    tonic::include_proto!("firesteel.v1");
+}
+
+pub use generated::*;
+
+/// The encoded `FileDescriptorSet` of the API and of what it imports.
+pub const DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/descriptors.bin"));
+
+impl JobState {
+    /// Whether a job in this state has ended.
+    pub fn is_final(self) -> bool {
+        matches!(self, Self::Succeeded | Self::Failed | Self::Cancelled)
+    }
+
+    /// The state without its prefix, such as `RUNNING`.
+    pub fn name(self) -> &'static str {
+        self.as_str_name().trim_start_matches("JOB_STATE_")
+    }
+}

@@ -1,0 +1,239 @@
+//! What templates expect of Python: its calling convention, its methods and its JSON.
+
+use std::fmt::Write;
+
+use minijinja::{
+    Environment, Error, ErrorKind, State, Value,
+    value::{ArgType, Kwargs, Rest, Tuple, ValueKind, ValueOrKwargs, from_args},
+};
+use minijinja_contrib::pycompat;
+use serde_json::Value as Json;
+
+use super::errors::{self, invalid};
+use crate::{model::limits, render::output::Budget};
+
+pub fn install(environment: &mut Environment) {
+    environment.set_unknown_method_callback(call_method);
+    environment.add_filter("tojson", tojson);
+    // The "safe" mark is how the output knows `tojson`'s result, so nothing else may set it.
+    environment.add_filter("safe", |value: Value| value);
+    for name in ["escape", "e", "forceescape"] {
+        environment.add_filter(name, |text: String| {
+            let text = text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
+            text.replace('"', "&#34;").replace('\'', "&#39;")
+        });
+    }
+    environment.add_filter("truncate", minijinja_contrib::filters::truncate);
+}
+
+/// A call's arguments, by name, however they were given.
+pub struct Arguments<'a> {
+    function: &'a str,
+    values: Vec<(&'a str, Value)>,
+}
+
+impl<'a> Arguments<'a> {
+    pub fn bind(function: &'a str, names: &[&'a str], values: &[Value]) -> Result<Self, Error> {
+        let (positional, keywords): (&[Value], Kwargs) = from_args(values)?;
+        if positional.len() > names.len() {
+            return Err(invalid(format!("{function} takes at most {} arguments", names.len())));
+        }
+        let mut values: Vec<_> = names.iter().copied().zip(positional.iter().cloned()).collect();
+        for keyword in keywords.args() {
+            let Some(name) = names.iter().find(|name| **name == keyword) else {
+                return Err(invalid(format!(
+                    "{function} has no {keyword}; it takes {}",
+                    names.join(", ")
+                )));
+            };
+            values.push((name, keywords.get(name)?));
+        }
+        match values.iter().find(|(_, value)| value.is_undefined()) {
+            Some((_, undefined)) => Err(errors::undefined_value(undefined)),
+            None => Ok(Self { function, values }),
+        }
+    }
+
+    pub fn get<T: for<'v> ArgType<'v, Output = T>>(&self, name: &str) -> Result<Option<T>, Error> {
+        let given = self.values.iter().find(|(known, value)| *known == name && !value.is_none());
+        let Some((_, value)) = given else { return Ok(None) };
+        let converted = from_args::<(T,)>(std::slice::from_ref(value));
+        let unusable = |_| invalid(format!("{} cannot take {value:?} as {name}", self.function));
+        Ok(Some(converted.map_err(unusable)?.0))
+    }
+
+    pub fn required<T: for<'v> ArgType<'v, Output = T>>(&self, name: &str) -> Result<T, Error> {
+        self.get(name)?
+            .ok_or_else(|| invalid(format!("{} needs its argument {name}", self.function)))
+    }
+
+    pub fn text(&self, name: &str) -> Result<String, Error> {
+        self.required(name)
+    }
+}
+
+fn call_method(
+    state: &mut State,
+    value: &Value,
+    method: &str,
+    arguments: &[Value],
+) -> Result<Value, Error> {
+    // As in Jinja2, an undefined default is an error only if it is the one that is used.
+    if let (ValueKind::Map, "get", [key, default]) = (value.kind(), method, arguments) {
+        let found = value.get_item(key)?;
+        return Ok(if found.is_undefined() { default.clone() } else { found });
+    }
+    match (pycompat::unknown_method_callback(state, value, method, arguments), value.as_str()) {
+        (Err(error), Some(text)) if error.kind() == ErrorKind::UnknownMethod => {
+            string_method(text, method, arguments)
+        }
+        (result, _) => result,
+    }
+}
+
+/// The methods of `str` that pycompat lacks.
+fn string_method(text: &str, method: &str, values: &[Value]) -> Result<Value, Error> {
+    let arguments = |names| Arguments::bind(method, names, values);
+    let missing = |width: usize| width.saturating_sub(text.chars().count());
+    Ok(match method {
+        "removeprefix" => {
+            text.strip_prefix(&arguments(&["prefix"])?.text("prefix")?).unwrap_or(text).into()
+        }
+        "removesuffix" => {
+            text.strip_suffix(&arguments(&["suffix"])?.text("suffix")?).unwrap_or(text).into()
+        }
+        "casefold" => text.to_lowercase().into(),
+        "zfill" => {
+            let zeros = "0".repeat(missing(arguments(&["width"])?.required("width")?));
+            let (sign, digits) = text.split_at(usize::from(text.starts_with(['+', '-'])));
+            format!("{sign}{zeros}{digits}").into()
+        }
+        "ljust" | "rjust" => {
+            let arguments = arguments(&["width", "fillchar"])?;
+            let fill = arguments.get::<char>("fillchar")?.unwrap_or(' ').to_string();
+            let padding = fill.repeat(missing(arguments.required("width")?));
+            if method == "ljust" { text.to_owned() + &padding } else { padding + text }.into()
+        }
+        "partition" | "rpartition" => {
+            let separator = arguments(&["sep"])?.text("sep")?;
+            let parts = match method {
+                "partition" => {
+                    text.split_once(&separator).map_or([text, "", ""], |(a, b)| [a, &separator, b])
+                }
+                _ => {
+                    text.rsplit_once(&separator).map_or(["", "", text], |(a, b)| [a, &separator, b])
+                }
+            };
+            Tuple::from(parts.map(Value::from).to_vec()).into()
+        }
+        "rsplit" => {
+            let arguments = arguments(&["sep", "maxsplit"])?;
+            let splits =
+                arguments.get::<i64>("maxsplit")?.and_then(|most| usize::try_from(most).ok());
+            let separator = arguments.text("sep")?;
+            let mut parts: Vec<_> =
+                text.rsplitn(splits.map_or(usize::MAX, |n| n + 1), &separator).collect();
+            parts.reverse();
+            parts.into_iter().map(Value::from).collect()
+        }
+        "index" => {
+            let position = text.find(&arguments(&["sub"])?.text("sub")?);
+            text[..position.ok_or_else(|| invalid("index: substring not found"))?]
+                .chars()
+                .count()
+                .into()
+        }
+        _ => return Err(ErrorKind::UnknownMethod.into()),
+    })
+}
+
+/// The value as JSON. Dates become their text; an undefined value is an error.
+pub fn to_json(value: &Value, depth: usize) -> Result<Json, Error> {
+    let depth = depth.checked_sub(1).ok_or_else(|| invalid(Budget::too_deep()))?;
+    Ok(match value.kind() {
+        ValueKind::Undefined => return Err(errors::undefined_value(value)),
+        ValueKind::Seq | ValueKind::Iterable => {
+            value.try_iter()?.map(|item| to_json(&item, depth)).collect::<Result<_, _>>()?
+        }
+        ValueKind::Map => {
+            let entry = |key: Value| Ok((key.to_string(), to_json(&value.get_item(&key)?, depth)?));
+            Json::Object(value.try_iter()?.map(entry).collect::<Result<_, Error>>()?)
+        }
+        ValueKind::None | ValueKind::Bool | ValueKind::Number => {
+            serde_json::to_value(value).map_err(invalid)?
+        }
+        _ => value.to_string().into(),
+    })
+}
+
+/// Python's `json.dumps`.
+pub fn dumps(arguments: &Arguments) -> Result<Value, Error> {
+    Ok(dump(arguments, arguments.get("sort_keys")?.unwrap_or(false))?.into())
+}
+
+/// Jinja2's `tojson`: sorted, and with the characters that matter in HTML escaped.
+fn tojson(values: Rest<ValueOrKwargs>) -> Result<Value, Error> {
+    let json = dump(&Arguments::bind("tojson", &["obj", "indent"], &values.into_values())?, true)?;
+    Ok(Value::from_safe_string(escape_json(&json, |c| "<>&'".contains(c))))
+}
+
+fn dump(arguments: &Arguments, sort_keys: bool) -> Result<String, Error> {
+    let mut json = to_json(&arguments.get("obj")?.unwrap_or(Value::from(())), limits::NESTING)?;
+    if sort_keys {
+        json.sort_all_objects();
+    }
+    let indent = arguments.get::<u8>("indent")?.map(usize::from);
+    let separators = arguments
+        .get::<Value>("separators")?
+        .map(|pair| Vec::from_iter(pair.try_iter().into_iter().flatten()));
+    let (comma, colon) = match separators.as_deref() {
+        Some([comma, colon]) => (comma.to_string(), colon.to_string()),
+        _ => (if indent.is_some() { "," } else { ", " }.to_owned(), ": ".to_owned()),
+    };
+    let mut text = String::new();
+    JsonStyle { comma, colon, indent }.write(&mut text, &json, 0);
+    Ok(escape_json(&text, |c| !c.is_ascii()))
+}
+
+struct JsonStyle {
+    comma: String,
+    colon: String,
+    indent: Option<usize>,
+}
+
+impl JsonStyle {
+    fn write(&self, out: &mut String, value: &Json, depth: usize) {
+        let (brackets, members): (_, Vec<_>) = match value {
+            Json::Array(items) => (['[', ']'], items.iter().map(|item| (None, item)).collect()),
+            Json::Object(map) => {
+                (['{', '}'], map.iter().map(|(key, item)| (Some(key), item)).collect())
+            }
+            scalar => return out.push_str(&scalar.to_string()),
+        };
+        let new_line =
+            |depth: usize| self.indent.map(|width| format!("\n{}", " ".repeat(width * depth)));
+        out.push(brackets[0]);
+        for (index, (key, member)) in members.iter().enumerate() {
+            out.extend((index > 0).then_some(self.comma.as_str()));
+            out.extend(new_line(depth + 1));
+            out.extend(key.map(|key| format!("{}{}", Json::from(key.as_str()), self.colon)));
+            self.write(out, member, depth + 1);
+        }
+        out.extend(new_line(depth).filter(|_| !members.is_empty()));
+        out.push(brackets[1]);
+    }
+}
+
+fn escape_json(json: &str, must_escape: impl Fn(char) -> bool) -> String {
+    let mut escaped = String::with_capacity(json.len());
+    for letter in json.chars() {
+        if must_escape(letter) {
+            for unit in letter.encode_utf16(&mut [0; 2]) {
+                write!(escaped, "\\u{unit:04x}").expect("a string takes any write");
+            }
+        } else {
+            escaped.push(letter);
+        }
+    }
+    escaped
+}

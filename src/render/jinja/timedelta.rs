@@ -1,0 +1,123 @@
+//! Python's `timedelta`, with the months of dateutil's `relativedelta`.
+
+use std::{cmp::Ordering, fmt, sync::Arc};
+
+use jiff::SignedDuration;
+use minijinja::{
+    Error, ErrorKind, State, Value,
+    value::{DynObject, Object, ObjectRepr},
+};
+
+use super::{errors::invalid, python::Arguments};
+
+const DAY_MICROS: i128 = 86_400_000_000;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct TimeDelta {
+    pub months: i32,
+    pub duration: SignedDuration,
+}
+
+impl TimeDelta {
+    pub const PYTHON_UNITS: [&str; 7] =
+        ["days", "seconds", "microseconds", "milliseconds", "minutes", "hours", "weeks"];
+    pub const CALENDAR_UNITS: [&str; 8] =
+        ["years", "months", "weeks", "days", "hours", "minutes", "seconds", "microseconds"];
+
+    /// Sums the amounts that `arguments` gives in `units`.
+    pub fn of(arguments: &Arguments, units: &[&str]) -> Result<Self, Error> {
+        let (mut months, mut seconds) = (0.0, 0.0);
+        for unit in units {
+            let amount = arguments.get::<f64>(unit)?.unwrap_or(0.0);
+            match *unit {
+                "years" => months += amount * 12.0,
+                "months" => months += amount,
+                "weeks" => seconds += amount * 604_800.0,
+                "days" => seconds += amount * 86_400.0,
+                "hours" => seconds += amount * 3600.0,
+                "minutes" => seconds += amount * 60.0,
+                "seconds" => seconds += amount,
+                "milliseconds" => seconds += amount / 1e3,
+                _ => seconds += amount / 1e6,
+            }
+        }
+        let duration = SignedDuration::from_micros((seconds * 1e6).round() as i64);
+        Ok(Self { months: months as i32, duration })
+    }
+
+    pub fn times(self, factor: i32) -> Result<Self, Error> {
+        Self::checked(self.months.checked_mul(factor), self.duration.checked_mul(factor))
+    }
+
+    pub fn plus(self, other: Self) -> Result<Self, Error> {
+        Self::checked(
+            self.months.checked_add(other.months),
+            self.duration.checked_add(other.duration),
+        )
+    }
+
+    fn checked(months: Option<i32>, duration: Option<SignedDuration>) -> Result<Self, Error> {
+        let (months, duration) =
+            months.zip(duration).ok_or_else(|| invalid("the timedelta is too long"))?;
+        Ok(Self { months, duration })
+    }
+
+    /// Days, seconds and microseconds, of which only the days may be negative.
+    pub fn parts(self) -> (i64, i64, i64) {
+        let micros = self.duration.as_micros();
+        let rest = micros.rem_euclid(DAY_MICROS) as i64;
+        (micros.div_euclid(DAY_MICROS) as i64, rest / 1_000_000, rest % 1_000_000)
+    }
+}
+
+impl Object for TimeDelta {
+    fn repr(self: &Arc<Self>) -> ObjectRepr {
+        ObjectRepr::Plain
+    }
+
+    fn get_value(self: &Arc<Self>, key: &Value) -> Option<Value> {
+        let (days, seconds, microseconds) = self.parts();
+        match key.as_str()? {
+            "days" => Some(days.into()),
+            "seconds" => Some(seconds.into()),
+            "microseconds" => Some(microseconds.into()),
+            _ => None,
+        }
+    }
+
+    fn call_method(
+        self: &Arc<Self>,
+        _: &mut State,
+        name: &str,
+        _: &[Value],
+    ) -> Result<Value, Error> {
+        let whole = |unit: i64| Ok((self.duration.as_secs() / unit).into());
+        match name {
+            "total_seconds" => Ok(self.duration.as_secs_f64().into()),
+            "in_days" => whole(86_400),
+            "in_hours" => whole(3600),
+            "in_minutes" => whole(60),
+            "in_seconds" => whole(1),
+            _ => Err(ErrorKind::UnknownMethod.into()),
+        }
+    }
+
+    fn custom_cmp(self: &Arc<Self>, other: &DynObject) -> Option<Ordering> {
+        Some(Self::cmp(self, other.downcast_ref()?))
+    }
+
+    fn render(self: &Arc<Self>, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (days, seconds, microseconds) = self.parts();
+        if self.months != 0 {
+            write!(f, "{} months, ", self.months)?;
+        }
+        if days != 0 {
+            write!(f, "{days} day{}, ", if days.abs() == 1 { "" } else { "s" })?;
+        }
+        write!(f, "{}:{:02}:{:02}", seconds / 3600, seconds / 60 % 60, seconds % 60)?;
+        if microseconds != 0 {
+            write!(f, ".{microseconds:06}")?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,240 @@
+//! From a job's spec to its checked manifest: render, parse, type, apply the target, check, name.
+
+mod jinja;
+mod manifest;
+mod name;
+mod output;
+mod sandbox;
+mod typing;
+mod yaml;
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+pub use manifest::Checked;
+pub use sandbox::{PoolError, WORKER_COMMAND, run_worker};
+
+use crate::{
+    model::{
+        Application, Caller, Fault, Faults, Findings, JobSpec, Kind, Node, Role, Schema, Source,
+        Target, Template, nearest, text,
+    },
+    operator::DIALECTS,
+};
+use jinja::Rendered;
+use manifest::Draft;
+use sandbox::{Inputs, Pool, Reply, Task};
+use typing::Unknown;
+
+#[derive(Debug)]
+pub enum Error {
+    Invalid(Faults),
+    /// The caller's role, or the target's policy, forbids it.
+    Denied(Faults),
+}
+
+impl Error {
+    /// Gives the faults that name no field yet the one that holds the template.
+    fn in_source(mut self, source: &Source) -> Self {
+        let (Self::Invalid(faults) | Self::Denied(faults)) = &mut self;
+        for fault in faults.0.iter_mut().filter(|fault| fault.field.is_empty()) {
+            source.field().clone_into(&mut fault.field);
+        }
+        self
+    }
+}
+
+/// Tells a cluster's schema for a kind, if it is known.
+pub type Schemas = Box<dyn Fn(&str, &Kind) -> Option<Arc<Schema>> + Send + Sync>;
+
+pub struct Renderer {
+    pool: Pool,
+    targets: BTreeMap<String, Arc<Target>>,
+    schemas: Schemas,
+}
+
+impl Renderer {
+    pub fn new(targets: BTreeMap<String, Arc<Target>>, schemas: Schemas) -> Self {
+        Self { pool: Pool::default(), targets, schemas }
+    }
+
+    /// Gives a result per spec, in order. It stops early after a template that overran a limit.
+    pub async fn render(
+        &self,
+        caller: &Caller,
+        specs: &[JobSpec],
+        now: Timestamp,
+    ) -> Result<Vec<Result<Checked, Error>>, PoolError> {
+        let mut tasks = Vec::new();
+        let queued = specs.iter().map(|spec| Ok(tasks.extend(task_for(spec, now)?)));
+        let queued: Vec<Result<(), Faults>> = queued.collect();
+        let replies =
+            if tasks.is_empty() { vec![] } else { self.pool.run(&caller.name, &tasks).await? };
+
+        let mut replies = replies.into_iter();
+        let results = specs.iter().zip(queued).map_while(|(spec, queued)| {
+            let rendered = match (queued, &spec.source) {
+                (Err(faults), _) => Err(Error::Invalid(faults)),
+                (_, Source::Application(application)) => self.describe(caller, spec, application),
+                (_, Source::Object(object)) if spec.verbatim => {
+                    Ok(unrendered(&object.clone().into()))
+                }
+                _ => match replies.next()? {
+                    Reply::Document(rendered) => Ok(rendered),
+                    Reply::Fault(fault) => Err(Error::Invalid(fault.into())),
+                    Reply::Names(_) => return None,
+                },
+            };
+            let checked = rendered.and_then(|rendered| self.check(caller, spec, rendered));
+            Some(checked.map_err(|error| error.in_source(&spec.source)))
+        });
+        Ok(results.collect())
+    }
+
+    /// Finds what would make every job of `template` fail.
+    pub async fn inspect(&self, caller: &Caller, template: &Template) -> Result<Faults, PoolError> {
+        let mut faults = template.check_parameters();
+        let declared = || template.parameters.iter().map(|parameter| parameter.name.as_str());
+        match self.pool.run(&caller.name, &[Task::Inspect(template.text.clone())]).await?.pop() {
+            Some(Reply::Fault(fault)) => faults.0.push(Fault { field: "text".into(), ..fault }),
+            Some(Reply::Names(names)) if !template.parameters.is_empty() => {
+                for name in names.iter().filter(|name| !declared().any(|known| known == *name)) {
+                    let advice = nearest(name, declared())
+                        .map_or("declare it as a parameter".into(), |known| {
+                            format!("did you mean {known}?")
+                        });
+                    faults
+                        .add("text", format!("{name} is neither declared nor built in; {advice}"));
+                }
+            }
+            _ => {}
+        }
+        Ok(faults)
+    }
+
+    fn check(&self, caller: &Caller, spec: &JobSpec, rendered: Rendered) -> Result<Checked, Error> {
+        let draft = Draft::new(rendered.document, rendered.warnings).map_err(Error::Invalid)?;
+        let target = self.choose_target(caller, spec, draft.namespace())?;
+        let schema = self.schema(target, &draft.dialect.kind());
+        draft.check(target.clone(), schema.as_deref(), spec.drop_unknown_fields)
+    }
+
+    fn schema(&self, target: &Target, kind: &Kind) -> Option<Arc<Schema>> {
+        target.clusters.keys().find_map(|cluster| (self.schemas)(cluster, kind))
+    }
+
+    /// Writes an application as a manifest for its target's operator.
+    fn describe(
+        &self,
+        caller: &Caller,
+        spec: &JobSpec,
+        application: &Application,
+    ) -> Result<Rendered, Error> {
+        let target = self.choose_target(caller, spec, None)?;
+        if application.spark_version.is_none() && target.defaults.spark_version.is_none() {
+            let message = format!("is required, since target {} has no default", target.name);
+            return Err(Error::Invalid(Faults::one("spec.application.spark_version", message)));
+        }
+        let (kind, spec) = DIALECTS
+            .iter()
+            .filter(|dialect| {
+                target.operator.as_ref().is_none_or(|name| name == dialect.operator())
+            })
+            .filter_map(|dialect| Some((dialect.kind(), dialect.describe(application)?)))
+            .min_by_key(|(kind, _)| self.schema(target, kind).is_none())
+            .expect("every operator runs applications");
+        Ok(unrendered(
+            &json!({"apiVersion": kind.api_version(), "kind": kind.name(), "spec": spec}),
+        ))
+    }
+
+    fn choose_target(
+        &self,
+        caller: &Caller,
+        spec: &JobSpec,
+        namespace: Option<&str>,
+    ) -> Result<&Arc<Target>, Error> {
+        let usable =
+            || self.targets.values().filter(|target| caller.is(Role::Submitter, &target.name));
+        let in_namespace = |target: &Target| Some(target.namespace.as_str()) == namespace;
+        let only_one = usable().count() == 1;
+        let chosen = match &spec.target {
+            Some(name) => usable().find(|target| target.name == *name),
+            None => usable()
+                .filter(|target| in_namespace(target) || target.is_default || only_one)
+                .min_by_key(|target| (!in_namespace(target), !target.is_default)),
+        };
+        chosen.ok_or_else(|| {
+            let names = Vec::from_iter(usable().map(|target| target.name.as_str())).join(", ");
+            let advice = if names.is_empty() {
+                "ask an admin for a grant".into()
+            } else {
+                format!("use one of {names}")
+            };
+            let fault = |problem| Faults::one("spec.target", format!("{problem}; {advice}"));
+            match &spec.target {
+                // Whether a target exists is told only to those who could use it.
+                Some(name) if !caller.is(Role::Submitter, name) => Error::Denied(fault(format!(
+                    "{} may not submit to {}",
+                    caller.name,
+                    text::quote(name)
+                ))),
+                Some(name) => {
+                    Error::Invalid(fault(format!("there is no target {}", text::quote(name))))
+                }
+                None => Error::Invalid(fault("is required, since there is no default".to_owned())),
+            }
+        })
+    }
+}
+
+fn unrendered(manifest: &Value) -> Rendered {
+    Rendered { document: Node::from_json(manifest, None), warnings: Vec::new() }
+}
+
+/// The sandbox's share of the work on `spec`, if it has any.
+fn task_for(spec: &JobSpec, now: Timestamp) -> Result<Option<Task>, Faults> {
+    let inputs = |parameters, template_name: Option<&String>| Inputs {
+        parameters: Value::Object(parameters).to_string(),
+        job_name: spec.name.as_ref().or(template_name).map_or("job", String::as_str).to_owned(),
+        logical_time: spec.logical_time.unwrap_or(now),
+        interval_end: spec.interval_end,
+    };
+    Ok(Some(match &spec.source {
+        Source::Application(_) => return Ok(None),
+        Source::Object(_) if spec.verbatim => return Ok(None),
+        Source::Text(text) if spec.verbatim => Task::Parse(text.clone()),
+        Source::Text(text) => Task::RenderText(text.clone(), inputs(spec.parameters.clone(), None)),
+        Source::Object(object) => {
+            let object = Node::from_json(&object.clone().into(), None);
+            Task::RenderObject(object, inputs(spec.parameters.clone(), None))
+        }
+        Source::Template(template) => {
+            let parameters = template.bind(&spec.parameters)?;
+            Task::RenderText(template.text.clone(), inputs(parameters, Some(&template.name)))
+        }
+    }))
+}
+
+/// A YAML or JSON file that is not a template, typed by a schema, with its lines kept for messages.
+pub struct Document {
+    pub value: Value,
+    source: Node,
+}
+
+impl Document {
+    pub fn read(text: &str, schema: &Schema) -> Result<Self, Faults> {
+        let source = yaml::parse(text)?;
+        let mut findings = Findings::default();
+        let value = typing::typed(&source, schema, Unknown::Refuse(""), &mut findings);
+        typing::require(&value, schema, &mut Vec::new(), &mut findings);
+        let document = Self { value, source };
+        document.locate(findings.errors).or(document)
+    }
+
+    pub fn locate(&self, findings: Vec<(crate::model::Path, String)>) -> Faults {
+        manifest::locate(findings, &self.source)
+    }
+}

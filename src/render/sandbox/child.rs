@@ -1,0 +1,50 @@
+//! The child's side.
+
+use std::io::{self, Read, Write};
+
+use nix::sys::resource::{Resource, setrlimit};
+
+use super::{Inputs, Reply, Task};
+use crate::{
+    model::{Fault, limits},
+    render::{
+        jinja::{Context, Engine, Rendered},
+        yaml,
+    },
+};
+
+/// Serves tasks until standard input closes. It must be entered before any thread starts.
+pub fn run_worker() -> io::Result<()> {
+    setrlimit(Resource::RLIMIT_CORE, 0, 0)?;
+    // macOS refuses to limit an address space; there the deadline alone holds.
+    if cfg!(target_os = "linux") {
+        let bytes = limits::RENDER_MEMORY_BYTES as _;
+        setrlimit(Resource::RLIMIT_AS, bytes, bytes)?;
+    }
+    let (mut input, mut output) = (io::stdin().lock(), io::stdout().lock());
+    let mut engine = Engine::default();
+    let mut length = [0; 4];
+    while input.read_exact(&mut length).is_ok() {
+        let mut frame = vec![0; u32::from_be_bytes(length) as usize];
+        input.read_exact(&mut frame)?;
+        for task in postcard::from_bytes::<Vec<Task>>(&frame).map_err(io::Error::other)? {
+            let reply = perform(&mut engine, task).unwrap_or_else(Reply::Fault);
+            output.write_all(&super::pool::frame(&reply)?)?;
+            output.flush()?;
+        }
+    }
+    Ok(())
+}
+
+fn perform(engine: &mut Engine, task: Task) -> Result<Reply, Fault> {
+    let context = |inputs: Inputs| {
+        let parameters = serde_json::from_str(&inputs.parameters).unwrap_or_default();
+        Context::new(&parameters, &inputs.job_name, inputs.logical_time, inputs.interval_end)
+    };
+    Ok(Reply::Document(match task {
+        Task::Parse(text) => Rendered { document: yaml::parse(&text)?, warnings: Vec::new() },
+        Task::RenderText(text, inputs) => engine.render_text(&text, context(inputs))?,
+        Task::RenderObject(object, inputs) => engine.render_object(object, context(inputs))?,
+        Task::Inspect(text) => return engine.free_names(&text).map(Reply::Names),
+    }))
+}

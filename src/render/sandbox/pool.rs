@@ -1,0 +1,173 @@
+//! The parent's side: a few warm children, of which no caller can occupy more than half.
+
+use std::{
+    collections::HashMap,
+    io,
+    path::PathBuf,
+    process::Stdio,
+    sync::{Arc, Mutex, Weak},
+    time::Duration,
+};
+
+use serde::Serialize;
+use tokio::{
+    io::{AsyncReadExt, AsyncWriteExt, BufReader},
+    process::{Child, ChildStdin, ChildStdout, Command},
+    sync::Semaphore,
+    time::{Instant, sleep, timeout},
+};
+
+use super::{Reply, Task, WORKER_COMMAND};
+use crate::model::{Fault, limits};
+
+const LONGEST_WAIT: Duration = Duration::from_secs(10);
+const REPLY_BYTES: usize = 8 * limits::MANIFEST_BYTES;
+
+#[derive(Debug, thiserror::Error)]
+pub enum PoolError {
+    #[error("every render worker is busy")]
+    Busy,
+    #[error("a render worker could not be started: {0}")]
+    Start(#[from] io::Error),
+}
+
+pub struct Pool {
+    size: usize,
+    places: Semaphore,
+    shares: Mutex<HashMap<String, Weak<Semaphore>>>,
+    idle: Mutex<Vec<Worker>>,
+}
+
+impl Default for Pool {
+    fn default() -> Self {
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        let size = (2 * cores).clamp(4, 16);
+        Self {
+            size,
+            places: Semaphore::new(size),
+            shares: Mutex::default(),
+            idle: Mutex::default(),
+        }
+    }
+}
+
+impl Pool {
+    /// Gives a reply per task, in order. A task that kills its worker gives the last reply.
+    pub async fn run(&self, caller: &str, tasks: &[Task]) -> Result<Vec<Reply>, PoolError> {
+        let share = self.share_of(caller);
+        let admission = async { (share.acquire().await, self.places.acquire().await) };
+        let _permits = timeout(LONGEST_WAIT, admission).await.map_err(|_| PoolError::Busy)?;
+
+        let mut worker = self.take_worker()?;
+        worker.input.write_all(&frame(&tasks)?).await?;
+        let mut replies = Vec::with_capacity(tasks.len());
+        while replies.len() < tasks.len() {
+            match worker.reply().await {
+                Ok(reply) => replies.push(reply),
+                Err(limit) => {
+                    replies.push(Reply::Fault(Fault::on_line(None, limit)));
+                    return Ok(replies);
+                }
+            }
+        }
+        self.idle.lock().expect("no panic under this lock").push(worker);
+        Ok(replies)
+    }
+
+    fn share_of(&self, caller: &str) -> Arc<Semaphore> {
+        let mut shares = self.shares.lock().expect("no panic under this lock");
+        shares.get(caller).and_then(Weak::upgrade).unwrap_or_else(|| {
+            let share = Arc::new(Semaphore::new(self.size / 2));
+            shares.retain(|_, share| share.strong_count() > 0);
+            shares.insert(caller.to_owned(), Arc::downgrade(&share));
+            share
+        })
+    }
+
+    fn take_worker(&self) -> io::Result<Worker> {
+        while let Some(mut worker) = self.idle.lock().expect("no panic under this lock").pop() {
+            if worker.process.try_wait()?.is_none() {
+                return Ok(worker);
+            }
+        }
+        Worker::start()
+    }
+}
+
+pub fn frame(message: &impl Serialize) -> io::Result<Vec<u8>> {
+    let mut frame = postcard::to_extend(message, vec![0; 4]).map_err(io::Error::other)?;
+    let length = u32::try_from(frame.len() - 4).map_err(io::Error::other)?;
+    frame[..4].copy_from_slice(&length.to_be_bytes());
+    Ok(frame)
+}
+
+/// Dropping a worker kills it, so one that was left in mid-task is never used again.
+struct Worker {
+    process: Child,
+    input: ChildStdin,
+    output: BufReader<ChildStdout>,
+}
+
+impl Worker {
+    fn start() -> io::Result<Self> {
+        // On Linux this stays the running binary even after an upgrade has replaced its file.
+        let program = if cfg!(target_os = "linux") {
+            PathBuf::from("/proc/self/exe")
+        } else {
+            std::env::current_exe()?
+        };
+        let mut process = Command::new(program)
+            .arg0("firesteel")
+            .arg(WORKER_COMMAND)
+            .env_clear()
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null())
+            .process_group(0)
+            .kill_on_drop(true)
+            .spawn()?;
+        let input = process.stdin.take().expect("piped above");
+        let output = BufReader::new(process.stdout.take().expect("piped above"));
+        Ok(Self { process, input, output })
+    }
+
+    /// Fails with the limit that the task broke.
+    async fn reply(&mut self) -> Result<Reply, &'static str> {
+        let read = async {
+            let length = self.output.read_u32().await.ok().map(|length| length as usize);
+            let mut frame = vec![0; length.filter(|length| *length <= REPLY_BYTES)?];
+            self.output.read_exact(&mut frame).await.ok()?;
+            postcard::from_bytes(&frame).ok()
+        };
+        tokio::select! {
+            biased;
+            reply = read => reply.ok_or(
+                "rendering needs more than its limit of 256 MiB of memory, or nests too deeply"
+            ),
+            () = overrun(self.process.id()) => Err("rendering takes longer than its limit of 1 s"),
+        }
+    }
+}
+
+/// Completes when the process has computed for the limit. On a busy host that takes longer than
+/// the limit by the clock, which is not the template's fault.
+async fn overrun(process: Option<u32>) {
+    let (started, before) = (Instant::now(), cpu_time(process));
+    let mut left = limits::RENDER_TIME;
+    while left > Duration::from_millis(10) && started.elapsed() < LONGEST_WAIT {
+        sleep(left).await;
+        let used = cpu_time(process).zip(before).map(|(now, before)| now.saturating_sub(before));
+        left = limits::RENDER_TIME.saturating_sub(used.unwrap_or(Duration::MAX));
+    }
+}
+
+#[cfg(target_os = "linux")]
+fn cpu_time(process: Option<u32>) -> Option<Duration> {
+    let process = nix::unistd::Pid::from_raw(process?.try_into().ok()?);
+    Some(nix::time::clock_getcpuclockid(process).ok()?.now().ok()?.into())
+}
+
+#[cfg(not(target_os = "linux"))]
+fn cpu_time(_: Option<u32>) -> Option<Duration> {
+    None
+}

@@ -1,0 +1,167 @@
+//! Writes changed jobs together with their events.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use sqlx::types::Json;
+use uuid::Uuid;
+
+use super::{Error, Lease, Result, Signal, Store};
+use crate::model::{self, Change, Collection, Job, JobState, NewEvent, Worker};
+
+/// What must still hold for a write to happen, and what is written along with it.
+#[derive(Debug, Default, Serialize)]
+pub struct Guards<'a> {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub lease: Option<&'a Lease>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub claim: Option<Claim<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub checkpoint: Option<Checkpoint<'a>>,
+}
+
+/// The revisions that a plan to take jobs from a queue was made from.
+#[derive(Debug, Serialize)]
+pub struct Claim<'a> {
+    pub target: &'a str,
+    pub revision: i64,
+    pub clusters: BTreeMap<&'a str, i64>,
+    pub served: &'a [String],
+}
+
+/// How far a watch has come. What is absent stays as it is stored, except the error.
+#[derive(Clone, Debug, Serialize)]
+pub struct Checkpoint<'a> {
+    #[serde(flatten)]
+    pub collection: &'a Collection,
+    pub position: Option<u64>,
+    pub sync_time: Option<Timestamp>,
+    pub pickup_time: Option<Timestamp>,
+    pub error: Option<String>,
+}
+
+impl<'a> Checkpoint<'a> {
+    pub fn at(collection: &'a Collection, position: Option<u64>) -> Self {
+        Self { collection, position, sync_time: None, pickup_time: None, error: None }
+    }
+}
+
+#[derive(Serialize)]
+pub(super) struct Row<'a> {
+    #[serde(flatten)]
+    job: &'a Job,
+    due_for: Option<String>,
+    due_time: Option<Timestamp>,
+}
+
+pub(super) fn due_for(worker: Worker) -> String {
+    match worker {
+        Worker::Dispatcher { cluster } => format!("creates/{cluster}"),
+        Worker::ClusterSweeper { cluster } => format!("resources/{cluster}"),
+        Worker::RecordSweeper => "records".to_owned(),
+    }
+}
+
+/// What the SQL functions take for a set of changes.
+#[derive(Default)]
+pub(super) struct Batch<'a> {
+    pub rows: Vec<Row<'a>>,
+    pub events: Vec<&'a NewEvent>,
+    pub signals: String,
+}
+
+impl<'a> FromIterator<&'a Change> for Batch<'a> {
+    fn from_iter<I: IntoIterator<Item = &'a Change>>(changes: I) -> Self {
+        let mut batch = Self::default();
+        for change in changes.into_iter().filter(|change| !change.is_empty()) {
+            let duty = change.job.next_duty();
+            let due_soon = duty.is_some_and(|(_, time)| time < change.now + Duration::from_secs(1));
+            let signals = [
+                (Signal::Events, !change.events.is_empty()),
+                (Signal::Queue, concerns_the_queue(change)),
+                (Signal::Duty, due_soon),
+            ];
+            for (signal, is_raised) in signals {
+                if is_raised && !batch.signals.contains(signal.letter()) {
+                    batch.signals.push(signal.letter());
+                }
+            }
+            let (due_for, due_time) = duty.map(|(worker, time)| (due_for(worker), time)).unzip();
+            batch.rows.push(Row { job: &change.job, due_for, due_time });
+            batch.events.extend(&change.events);
+        }
+        batch
+    }
+}
+
+/// Whether the job joins a queue, or gives up capacity, its turn or its place in a backlog.
+fn concerns_the_queue(change: &Change) -> bool {
+    let (job, Some(before)) = (&change.job, &change.before) else { return true };
+    change.ends_job()
+        || job.turn != before.turn
+        || change.is_pickup()
+        || (job.state == JobState::Queued && job.resource.cluster.is_none())
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Verdict {
+    Stale(Vec<Uuid>),
+    Outrun,
+    Fenced,
+}
+
+impl Store {
+    /// Writes all of `changes` or, with [`Error::Conflict`] or [`Error::Fenced`], none.
+    pub async fn commit_all(&self, changes: &[Change], guards: &Guards<'_>) -> Result<()> {
+        self.write(changes, guards).await.map(drop)
+    }
+
+    /// Writes each change whose job has not been written since it was read, and gives those.
+    pub async fn commit_each(&self, mut changes: Vec<Change>) -> Result<Vec<Change>> {
+        if changes.iter().any(|change| !change.is_empty()) {
+            let stale = self.write(&changes, &Guards::default()).await?;
+            changes.retain(|change| !stale.contains(&change.job.id));
+        }
+        Ok(changes)
+    }
+
+    /// Applies `rule` to the latest revision of each job that exists, and gives the results.
+    pub async fn update(&self, ids: &[Uuid], rule: impl Fn(&mut Change)) -> Result<Vec<Job>> {
+        let (mut pending, mut done) = (ids.to_vec(), Vec::new());
+        while !pending.is_empty() {
+            let jobs = self.jobs_by_id(&pending).await?;
+            pending = jobs.iter().map(|job| job.id).collect();
+            let mut changes: Vec<_> =
+                jobs.into_iter().map(|job| Change::of(job, model::now())).collect();
+            changes.iter_mut().for_each(&rule);
+            for change in self.commit_each(changes).await? {
+                pending.retain(|id| *id != change.job.id);
+                done.push(change.job);
+            }
+        }
+        Ok(done)
+    }
+
+    async fn write(&self, changes: &[Change], guards: &Guards<'_>) -> Result<Vec<Uuid>> {
+        let batch = Batch::from_iter(changes);
+        let call = sqlx::query("select change_jobs($1, $2, $3, $4)")
+            .bind(Json(&batch.rows))
+            .bind(Json(&batch.events))
+            .bind(Json(guards))
+            .bind(self.signals.notification(&batch.signals));
+        match self.one(call).await? {
+            Verdict::Stale(ids) => {
+                self.signals.raise_all(&batch.signals);
+                changes
+                    .iter()
+                    .filter(|change| !ids.contains(&change.job.id))
+                    .for_each(&*self.observer);
+                Ok(ids)
+            }
+            Verdict::Outrun => Err(Error::Conflict),
+            Verdict::Fenced => Err(Error::Fenced),
+        }
+    }
+}

@@ -1,0 +1,111 @@
+//! Reads the feed.
+
+use jiff::Timestamp;
+use serde::Deserialize;
+use uuid::Uuid;
+
+use super::{Lease, Result, Store};
+use crate::model::{Event, EventType, Kind};
+
+macro_rules! select_events {
+    ($events:literal) => {
+        concat!(
+            "select to_json(r) from (select e.*, j.* from (select * from events ",
+            $events,
+            ") e, lateral (select name as job_name, target, labels, request_id
+                           from jobs where id = e.job_id offset 0) j) r order by r.cursor"
+        )
+    };
+}
+
+#[derive(Debug, Deserialize)]
+pub struct FeedPage {
+    pub events: Vec<Event>,
+    /// The newest cursor among the events that had been removed when these were read.
+    pub horizon: i64,
+}
+
+/// A transition with all that its Kubernetes Event needs.
+#[derive(Debug, Deserialize)]
+pub struct Publication {
+    pub cursor: i64,
+    pub kind: Kind,
+    pub namespace: String,
+    pub resource_name: String,
+    pub uid: String,
+    #[serde(rename = "type")]
+    pub event_type: EventType,
+    pub reason: String,
+    pub message: String,
+    /// How often the job has entered this state, up to and with this time.
+    pub count: i32,
+    pub first_time: Timestamp,
+    pub time: Timestamp,
+}
+
+impl Store {
+    /// Every event that is committed later has a higher cursor.
+    pub async fn feed_head(&self) -> Result<i64> {
+        self.one(sqlx::query("select to_json(feed_head())")).await
+    }
+
+    pub async fn feed_after(&self, cursor: i64, limit: usize) -> Result<FeedPage> {
+        let query = concat!(
+            "select json_build_object('horizon', feed_horizon, 'events', array(",
+            select_events!("where cursor > $1 order by cursor limit $2"),
+            ")) from installation"
+        );
+        self.one(sqlx::query(query).bind(cursor).bind(limit as i64)).await
+    }
+
+    pub async fn job_events_after(
+        &self,
+        job: Uuid,
+        cursor: i64,
+        limit: usize,
+    ) -> Result<Vec<Event>> {
+        // The sum keeps the planner on the job's index and off the feed's.
+        let query = select_events!("where job_id = $1 and cursor + 0 > $2 order by index limit $3");
+        self.all(sqlx::query(query).bind(job).bind(cursor).bind(limit as i64)).await
+    }
+
+    /// The cursor of the event that ended `job`.
+    pub async fn ending_cursor(&self, job: Uuid) -> Result<Option<i64>> {
+        let query = "select to_json(cursor) from events
+                     where job_id = $1 and state in ('SUCCEEDED', 'FAILED', 'CANCELLED')
+                     order by index limit 1";
+        self.first(sqlx::query(query).bind(job)).await
+    }
+
+    pub async fn published_through(&self, cluster: &str) -> Result<i64> {
+        let query = "select to_json(published_through) from clusters where name = $1";
+        self.one(sqlx::query(query).bind(cluster)).await
+    }
+
+    /// The transitions in `cluster` whose cursors lie in `(after, through]`.
+    pub async fn publications(
+        &self,
+        cluster: &str,
+        (after, through): (i64, i64),
+        limit: usize,
+    ) -> Result<Vec<Publication>> {
+        let query = "
+            select to_json(r) from (
+                select e.cursor, e.type, e.reason, e.message, e.time, j.*, same.*
+                from events e,
+                lateral (select kind, namespace, resource_name, uid from jobs
+                         where id = e.job_id and cluster = $1 offset 0) j,
+                lateral (select count(*), min(time) as first_time from events
+                         where job_id = e.job_id and index <= e.index
+                           and source = 'operator' and reason = e.reason) same
+                where e.cursor > $2 and e.cursor <= $3 and e.source = 'operator'
+                order by e.cursor limit $4) r";
+        self.all(sqlx::query(query).bind(cluster).bind(after).bind(through).bind(limit as i64))
+            .await
+    }
+
+    pub async fn mark_published(&self, lease: &Lease, through: i64) -> Result<()> {
+        let query = "update clusters set published_through = greatest(published_through, $2) where name = $1";
+        self.run(sqlx::query(query).bind(&lease.cluster).bind(through)).await.map(drop)
+    }
+}

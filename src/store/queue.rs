@@ -1,0 +1,231 @@
+//! Targets' queues: what they hold, what they wait for, and who has paused them.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use serde::Deserialize;
+use sqlx::types::Json;
+use uuid::Uuid;
+
+use super::{Result, Signal, Store};
+use crate::model::{
+    Hold, Kind, Target, Wait,
+    queue::{Candidate, Usage},
+};
+
+/// The condition of the index `jobs_in_line`, for the target `$1`.
+macro_rules! in_line {
+    () => {
+        " target = $1 and state = 'QUEUED' and cluster is null and turn is distinct from 'waiting' "
+    };
+}
+
+/// Those of [`in_line`] that could go now, given the kinds `$2` and the time `$3`.
+macro_rules! ready {
+    () => {
+        concat!(in_line!(), " and kind = any($2) and (retry_time is null or retry_time <= $3) ")
+    };
+}
+
+/// Sums what the live jobs of the target `t` hold.
+macro_rules! usage {
+    () => {
+        "select count(*) as jobs,
+                least(coalesce(sum(millicores), 0), 4e18)::bigint as millicores,
+                least(coalesce(sum(memory_bytes), 0), 4e18)::bigint as memory_bytes
+         from jobs where target = t.name and cluster is not null and end_time is null"
+    };
+}
+
+/// A target and its clusters, read at one moment.
+#[derive(Debug, Deserialize)]
+pub struct QueueState {
+    pub revision: i64,
+    pub hold: Option<Hold>,
+    pub served: Vec<String>,
+    pub waits: BTreeMap<Kind, Wait>,
+    /// Counted only if the target has limits.
+    pub usage: Usage,
+    pub has_waiting_turns: bool,
+    pub clusters: Vec<ClusterState>,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct ClusterState {
+    pub name: String,
+    pub revision: i64,
+    pub hold: Option<Hold>,
+    /// Counted only up to the cluster's cap.
+    pub backlog: usize,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct TargetStatus {
+    pub name: String,
+    pub hold: Option<Hold>,
+    pub usage: Usage,
+    pub queued_by_reason: BTreeMap<String, i64>,
+    pub oldest_queued_time: Option<Timestamp>,
+    pub not_picked_up: i64,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Pausable<'a> {
+    Target(&'a str),
+    Cluster(&'a str),
+}
+
+impl Store {
+    /// Gives each configured target and cluster its row.
+    pub async fn register(&self, targets: &[&str], clusters: &[&str]) -> Result<()> {
+        let query = "
+            with new_clusters as (
+                insert into clusters (name, published_through)
+                select unnest($2::text[]), feed_head() on conflict do nothing)
+            insert into targets (name) select unnest($1::text[]) on conflict do nothing";
+        self.run(sqlx::query(query).bind(targets).bind(clusters)).await.map(drop)
+    }
+
+    /// Those of `targets` that have a job in the queue.
+    pub async fn targets_with_queue(&self, targets: &[&str]) -> Result<Vec<String>> {
+        let query = "
+            select to_json(t.name) from unnest($1::text[]) t (name)
+            where (select true from jobs where target = t.name and state = 'QUEUED' and cluster is null
+                   and turn is distinct from 'waiting' order by priority desc limit 1)
+               or (select true from jobs where target = t.name and turn = 'waiting'
+                   order by serial_key limit 1)";
+        self.all(sqlx::query(query).bind(targets)).await
+    }
+
+    /// `backlog_caps` holds each of the target's clusters, with zero for no cap.
+    pub async fn queue_state(
+        &self,
+        target: &Target,
+        backlog_caps: &BTreeMap<&str, usize>,
+    ) -> Result<QueueState> {
+        let query = concat!(
+            "select to_json(r) from (
+                select t.*,
+                    (select u from (",
+            usage!(),
+            " and $3) u) as usage,
+                    coalesce((select true from jobs where target = t.name and turn = 'waiting'
+                              order by serial_key limit 1), false) as has_waiting_turns,
+                    array(select s from (
+                        select c.name, c.revision, c.hold,
+                            (select count(*) from (
+                                select from jobs where cluster = c.name and end_time is null
+                                and operator_state = '' limit cap.value::bigint) b) as backlog
+                        from clusters c join jsonb_each_text($2) cap on cap.key = c.name) s) as clusters
+                from targets t where name = $1) r"
+        );
+        let query = sqlx::query(query).bind(&target.name).bind(Json(backlog_caps));
+        self.one(query.bind(target.limits.bound_capacity())).await
+    }
+
+    /// The first jobs of each creator's line, at the highest priority that has a job ready.
+    /// The index is entered once per creator, so the length of the queue does not matter.
+    pub async fn candidates(
+        &self,
+        target: &str,
+        kinds: &[&str],
+        now: Timestamp,
+        each: usize,
+    ) -> Result<Vec<Candidate>> {
+        let query = concat!(
+            "with recursive lines as (
+                (select priority, creator from jobs where",
+            ready!(),
+            "    order by priority desc, creator limit 1)
+                union all
+                select next.* from lines, lateral (
+                    select priority, creator from jobs where",
+            ready!(),
+            "       and priority = lines.priority and creator > lines.creator
+                    order by creator limit 1) next)
+            select to_json(front) from lines, lateral (
+                select id, creator, ordinal, kind, millicores, memory_bytes from jobs where",
+            ready!(),
+            "   and priority = lines.priority and creator = lines.creator
+                order by ordinal limit $4) front"
+        );
+        let query = sqlx::query(query).bind(target).bind(kinds).bind(super::timestamp(now));
+        self.all(query.bind(each as i64)).await
+    }
+
+    /// The oldest waiting job of each serial key that no job holds.
+    pub async fn next_in_turn(&self, target: &str) -> Result<Vec<Uuid>> {
+        let query = "
+            with recursive heads as (
+                (select serial_key, id from jobs where target = $1 and turn = 'waiting'
+                 order by serial_key, ordinal limit 1)
+                union all
+                select next.* from heads, lateral (
+                    select serial_key, id from jobs
+                    where target = $1 and turn = 'waiting' and serial_key > heads.serial_key
+                    order by serial_key, ordinal limit 1) next)
+            select to_json(id) from heads
+            where not exists (select from jobs where target = $1 and turn = 'holding'
+                              and serial_key = heads.serial_key offset 0)
+            limit 1000";
+        self.all(sqlx::query(query).bind(target)).await
+    }
+
+    pub async fn set_waits(&self, target: &str, waits: &BTreeMap<Kind, Wait>) -> Result<()> {
+        let query = sqlx::query("update targets set waits = $2 where name = $1");
+        self.run(query.bind(target).bind(Json(waits))).await.map(drop)
+    }
+
+    pub async fn queue_length(&self, target: &str) -> Result<i64> {
+        let query = concat!(
+            "select to_json((select count(*) from jobs where",
+            in_line!(),
+            ") + (select count(*) from jobs where target = $1 and turn = 'waiting'))"
+        );
+        self.one(sqlx::query(query).bind(target)).await
+    }
+
+    /// Pauses, or with no hold resumes. Tells whether there is such a target or cluster.
+    pub async fn set_hold(&self, what: Pausable<'_>, hold: Option<&Hold>) -> Result<bool> {
+        let (query, name) = match what {
+            Pausable::Target(name) => (
+                "update targets set hold = $2, revision = revision + 1 where name = $1 returning 1",
+                name,
+            ),
+            Pausable::Cluster(name) => (
+                "update clusters set hold = $2, revision = revision + 1 where name = $1 returning 1",
+                name,
+            ),
+        };
+        let updated = self.run(sqlx::query(query).bind(name).bind(hold.map(Json))).await?;
+        self.announce(Signal::Queue).await?;
+        Ok(!updated.is_empty())
+    }
+
+    /// The targets that may send `cluster` nothing now, because they or it are paused.
+    pub async fn targets_held_from(&self, cluster: &str) -> Result<Vec<String>> {
+        let query = "select to_json(t.name) from targets t, clusters c
+                     where c.name = $1 and (t.hold is not null or c.hold is not null)";
+        self.all(sqlx::query(query).bind(cluster)).await
+    }
+
+    /// Every target that has ever been configured.
+    pub async fn target_statuses(&self) -> Result<Vec<TargetStatus>> {
+        let query = concat!(
+            "select to_json(r) from (
+                select name, hold, queue.*, (select u from (",
+            usage!(),
+            ") u) as usage,
+                    (select count(*) from jobs where target = t.name and cluster is not null
+                     and end_time is null and reason = 'NotPickedUp') as not_picked_up
+                from targets t, lateral (
+                    select coalesce(jsonb_object_agg(why, jobs), '{}') as queued_by_reason,
+                           min(oldest) as oldest_queued_time
+                    from (select coalesce(queue_wait(jobs) ->> 'reason', nullif(reason, ''), 'Dispatching') as why,
+                                 count(*) as jobs, min(create_time) as oldest
+                          from jobs where target = t.name and state = 'QUEUED' group by 1) reasons) queue
+                order by name) r"
+        );
+        self.all(sqlx::query(query)).await
+    }
+}

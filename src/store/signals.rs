@@ -1,0 +1,88 @@
+//! Hints that there is something new to read. Everyone who waits for one also polls, so a lost
+//! hint costs a moment and nothing else.
+
+use std::time::Duration;
+
+use sqlx::postgres::PgListener;
+use tokio::sync::watch;
+
+use super::Store;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Signal {
+    Events,
+    /// A job has joined a queue, or room has been made.
+    Queue,
+    /// A sweeper has something due.
+    Duty,
+    Lease,
+}
+
+impl Signal {
+    const ALL: [Self; 4] = [Self::Events, Self::Queue, Self::Duty, Self::Lease];
+
+    /// Its letter in a notification.
+    pub(super) fn letter(self) -> char {
+        ['e', 'q', 'd', 'l'][self as usize]
+    }
+}
+
+#[derive(Default)]
+pub struct Signals([watch::Sender<()>; 4]);
+
+impl Signals {
+    pub fn subscribe(&self, signal: Signal) -> watch::Receiver<()> {
+        self.0[signal as usize].subscribe()
+    }
+
+    /// Wakes this replica's waiters.
+    pub fn raise(&self, signal: Signal) {
+        self.0[signal as usize].send_replace(());
+    }
+
+    pub(super) fn raise_all(&self, letters: &str) {
+        let raised = Signal::ALL.into_iter().filter(|signal| letters.contains(signal.letter()));
+        raised.for_each(|signal| self.raise(signal));
+    }
+
+    /// The notification for `letters`, which names its sender so that the sender can ignore it.
+    pub(super) fn notification(&self, letters: &str) -> String {
+        if letters.is_empty() { String::new() } else { format!("{letters} {}", *REPLICA) }
+    }
+}
+
+static REPLICA: std::sync::LazyLock<String> =
+    std::sync::LazyLock::new(|| fastrand::u64(..).to_string());
+
+impl Store {
+    /// Passes on other replicas' hints, for ever.
+    pub async fn relay_signals(self) {
+        loop {
+            if let Err(error) = self.listen().await {
+                tracing::debug!(%error, "not listening for notifications");
+            }
+            tokio::time::sleep(Duration::from_secs(1)).await;
+        }
+    }
+
+    async fn listen(&self) -> sqlx::Result<()> {
+        let mut listener = PgListener::connect_with(&self.pool).await?;
+        listener.listen("firesteel").await?;
+        loop {
+            if let Some((letters, sender)) = listener.recv().await?.payload().split_once(' ')
+                && sender != *REPLICA
+            {
+                self.signals.raise_all(letters);
+            }
+        }
+    }
+
+    /// Raises `signal` on every replica.
+    pub(super) async fn announce(&self, signal: Signal) -> super::Result<()> {
+        self.signals.raise(signal);
+        let notification = self.signals.notification(&signal.letter().to_string());
+        self.run(sqlx::query("select pg_notify('firesteel', $1)").bind(notification))
+            .await
+            .map(drop)
+    }
+}

@@ -1,0 +1,117 @@
+//! Follows one watch, and records every status that it brings, once and in order.
+//!
+//! The watch's position is stored with the events, so a new leader goes on from exactly there.
+
+mod record;
+mod recover;
+
+use std::{pin::pin, time::Duration};
+
+use futures::StreamExt;
+
+use super::{Complaints, Error, Result, leader::Term};
+use crate::{
+    cluster::{Object, WatchEvent},
+    model::{self, Collection},
+    store::{self, Checkpoint},
+};
+
+/// How many changes that are waiting go into one commit.
+const BATCH: usize = 256;
+
+/// One state of one resource.
+#[derive(Debug)]
+struct Sighting {
+    object: Object,
+    /// States before this one could not be recovered.
+    follows_break: bool,
+    /// The resource has been confirmed to exist no more.
+    is_gone: bool,
+}
+
+impl From<Object> for Sighting {
+    fn from(object: Object) -> Self {
+        Self { object, follows_break: false, is_gone: false }
+    }
+}
+
+struct Mirror {
+    term: Term,
+    collection: Collection,
+}
+
+pub async fn run(term: Term, collection: Collection) {
+    let Collection { cluster, namespace, kind } = &collection;
+    let mut complaints = Complaints::of(format!("mirror of {kind} in {cluster}/{namespace}"));
+    let mirror = Mirror { term, collection };
+    let mut failures = 0;
+    loop {
+        let result = mirror.cycle().await;
+        match &result {
+            Ok(()) => failures = 0,
+            Err(Error::Store(store::Error::Fenced)) => return,
+            Err(error) => {
+                failures += 1;
+                _ = mirror
+                    .record(
+                        Vec::new(),
+                        Checkpoint { error: Some(error.to_string()), ..mirror.at(None) },
+                    )
+                    .await;
+                tokio::time::sleep(model::backoff(failures).min(Duration::from_secs(2))).await;
+            }
+        }
+        complaints.note(result);
+    }
+}
+
+impl Mirror {
+    /// Watches from the stored position until the server ends the watch, or lists if it is lost.
+    async fn cycle(&self) -> Result<()> {
+        let Term { workers, cluster, .. } = &self.term;
+        let started = model::now();
+        let position = workers.store.watch_position(&self.collection).await?;
+        // After a restore of etcd a position lies in the future, where a watch just stays silent.
+        let current = cluster.current_version(&self.collection).await?;
+        let Some(position) = position.filter(|position| *position <= current) else {
+            return self.reconcile().await;
+        };
+        match self.follow(position).await {
+            Err(Error::Cluster(error)) if error.is_lost_position() => self.reconcile().await,
+            // A server that is shutting down also ends a watch cleanly, but early.
+            Ok(()) if started + Duration::from_secs(20) < model::now() => {
+                self.record(Vec::new(), Checkpoint { sync_time: Some(started), ..self.at(None) })
+                    .await
+            }
+            Ok(()) => Ok(tokio::time::sleep(Duration::from_millis(200)).await),
+            Err(error) => Err(error),
+        }
+    }
+
+    async fn follow(&self, mut position: u64) -> Result<()> {
+        let Term { workers, cluster, .. } = &self.term;
+        let watch = cluster.watch(&self.collection, workers.installation, position).await?;
+        self.record(Vec::new(), self.at(None)).await?;
+        let mut batches = pin!(watch.ready_chunks(BATCH));
+        while let Some(batch) = batches.next().await {
+            let (mut changes, mut failure) = (Vec::new(), None);
+            for event in batch {
+                match event {
+                    Ok(WatchEvent::Bookmark(version)) => position = version,
+                    Ok(WatchEvent::Changed(object)) => changes.push((object, false)),
+                    Ok(WatchEvent::Left(object)) => changes.push((object, true)),
+                    Err(error) => failure = Some(error),
+                }
+            }
+            position =
+                changes.iter().map(|(object, _)| object.metadata.version).fold(position, u64::max);
+            self.record(self.sightings(changes).await?, self.at(Some(position))).await?;
+            failure.map_or(Ok(()), Err)?;
+        }
+        Ok(())
+    }
+
+    fn at(&self, position: Option<u64>) -> Checkpoint<'_> {
+        Checkpoint::at(&self.collection, position)
+    }
+}

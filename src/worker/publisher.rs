@@ -1,0 +1,72 @@
+//! Publishes transitions as Kubernetes Events. It reads the event table behind the mirror, so it
+//! can neither slow nor fail it, and a new leader goes on where the last one stopped.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use futures::{StreamExt, TryStreamExt, stream};
+
+use super::{Complaints, Result, leader::Term};
+use crate::{cluster::KubernetesEvent, store::Publication};
+
+const BATCH: usize = 200;
+const CONCURRENT_REQUESTS: usize = 4;
+
+pub async fn run(term: Term) {
+    let mut complaints = Complaints::of(format!("publisher for {}", term.cluster.name));
+    let mut position = None;
+    loop {
+        if complaints.note(pass(&term, &mut position).await) != Some(true) {
+            tokio::time::sleep(Duration::from_millis(500)).await;
+        }
+    }
+}
+
+/// Tells whether more is waiting.
+async fn pass(term: &Term, position: &mut Option<i64>) -> Result<bool> {
+    let store = &term.workers.store;
+    let after = match *position {
+        Some(position) => position,
+        None => store.published_through(&term.cluster.name).await?,
+    };
+    let head = store.feed_head().await?;
+    if head == after {
+        return Ok(false);
+    }
+    let transitions = store.publications(&term.cluster.name, (after, head), BATCH).await?;
+    let through = transitions.get(BATCH - 1).map_or(head, |last| last.cursor);
+
+    // Of a state that was entered twice, the later entry says all.
+    let latest: BTreeMap<_, _> = transitions.iter().map(|t| ((&t.uid, &t.reason), t)).collect();
+    let calls = Vec::from_iter(latest.into_values().map(|transition| publish(term, transition)));
+    stream::iter(calls).buffer_unordered(CONCURRENT_REQUESTS).try_collect::<()>().await?;
+    store.mark_published(&term.lease, through).await?;
+    *position = Some(through);
+    Ok(through < head)
+}
+
+async fn publish(term: &Term, transition: &Publication) -> Result<()> {
+    let event = KubernetesEvent {
+        kind: &transition.kind,
+        namespace: &transition.namespace,
+        resource_name: &transition.resource_name,
+        uid: &transition.uid,
+        event_type: transition.event_type,
+        reason: &transition.reason,
+        message: &transition.message,
+        count: transition.count,
+        first_time: transition.first_time,
+        last_time: transition.time,
+    };
+    match term.cluster.publish(&event).await {
+        // One Event that the cluster will never take must not hold up the rest.
+        Err(error) if !error.is_transient() => {
+            tracing::warn!(
+                resource = transition.resource_name,
+                code = error.code(),
+                "a Kubernetes Event was refused"
+            );
+            Ok(())
+        }
+        result => Ok(result?),
+    }
+}
