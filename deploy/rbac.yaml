@@ -1,0 +1,48 @@
+# All that the service may do in one target's namespace. Apply it to each:
+#
+#   kubectl apply --namespace NAMESPACE --filename rbac.yaml
+#
+# Callers who use ServiceAccount tokens need one more right, which no Role can give:
+# `create` on tokenreviews.authentication.k8s.io. The Helm chart grants it when it is needed.
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: firesteel
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: firesteel
+rules:
+  # `patch` puts back a label that someone has removed. A spec is never changed.
+  - apiGroups: [sparkoperator.k8s.io]
+    resources: [sparkapplications]
+    verbs: [create, get, list, watch, delete, patch]
+  - apiGroups: [spark.apache.org]
+    resources: [sparkapplications, sparkclusters]
+    verbs: [create, get, list, watch, delete, patch]
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [get, list, watch, delete]
+  - apiGroups: [""]
+    resources: [pods/log]
+    verbs: [get]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create, patch, list, watch]
+  # For GetStatus, which reports a namespace or an account that is missing.
+  - apiGroups: [""]
+    resources: [namespaces, serviceaccounts]
+    verbs: [get]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: firesteel
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: firesteel
+subjects:
+  - kind: ServiceAccount
+    name: firesteel
