@@ -29,7 +29,7 @@ use tonic_health::{ServingStatus, server::HealthReporter};
 use uuid::Uuid;
 
 pub use gate::{AuthSettings, TokenDigest};
-pub use tls::{Tls, TlsFiles};
+pub use tls::{Tls, TlsFiles, crypto_provider};
 
 use crate::{
     cluster::Clusters,

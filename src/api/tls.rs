@@ -14,6 +14,7 @@ use tokio_rustls::{
     TlsAcceptor,
     rustls::{
         RootCertStore, ServerConfig,
+        crypto::{CryptoProvider, ring},
         pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject},
         server::WebPkiClientVerifier,
     },
@@ -23,6 +24,11 @@ use tokio_rustls::{
 const RELOAD_INTERVAL: Duration = Duration::from_secs(1);
 const HANDSHAKE_TIME: Duration = Duration::from_secs(5);
 const CONCURRENT_HANDSHAKES: usize = 1024;
+
+#[expect(deprecated, reason = "it lacks post-quantum key exchange, but builds without CMake")]
+pub fn crypto_provider() -> Arc<CryptoProvider> {
+    ring::default_provider().into()
+}
 
 #[derive(Clone, Debug)]
 pub struct TlsFiles {
@@ -118,16 +124,18 @@ impl Pems {
             all.filter(|all| !all.is_empty())
                 .with_context(|| format!("tls.{key}: the file holds no PEM certificate"))
         };
+        let provider = crypto_provider();
+        let builder = ServerConfig::builder_with_provider(provider.clone())
+            .with_safe_default_protocol_versions()?;
         let builder = match &self.client_ca {
-            None => ServerConfig::builder().with_no_client_auth(),
+            None => builder.with_no_client_auth(),
             Some(pem) => {
                 let mut roots = RootCertStore::empty();
                 roots.add_parsable_certificates(certificates("client_ca", pem)?);
-                let verifier = WebPkiClientVerifier::builder(roots.into());
+                let verifier = WebPkiClientVerifier::builder_with_provider(roots.into(), provider);
                 let verifier =
                     if require_client_cert { verifier } else { verifier.allow_unauthenticated() };
-                ServerConfig::builder()
-                    .with_client_cert_verifier(verifier.build().context("tls.client_ca")?)
+                builder.with_client_cert_verifier(verifier.build().context("tls.client_ca")?)
             }
         };
         let key = PrivateKeyDer::from_pem_slice(&self.key)

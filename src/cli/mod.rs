@@ -1,1 +1,197 @@
+//! The command line. Everything about jobs goes over gRPC, as it does for any other caller.
 
+mod admin;
+mod backfill;
+mod connection;
+mod describe;
+mod filter;
+mod follow;
+mod input;
+mod jobs;
+mod local;
+mod output;
+mod server;
+mod spec;
+mod submit;
+mod template;
+
+use std::{env, io, process::ExitCode};
+
+use anyhow::Result;
+use clap::{CommandFactory, Parser, Subcommand};
+
+use crate::{client::Client, proto::JobState, render};
+use connection::Connection;
+
+const EXIT_CODES: &str = "\
+Exit codes:
+  0  done; a job that was waited for succeeded
+  1  the job failed
+  2  the command could not be carried out
+  3  the job was cancelled
+  4  the wait ran out";
+
+/// Runs Spark jobs on Kubernetes for other services.
+#[derive(Parser)]
+#[command(name = "firesteel", version, after_help = EXIT_CODES, max_term_width = 100)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    connection: Connection,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run one job on a throwaway local stack, and show its life
+    Demo,
+    /// Run the service on a local stack that keeps its data
+    Dev(local::Dev),
+    #[command(flatten)]
+    Call(Box<Call>),
+    /// Run the service
+    Serve(server::Serve),
+    /// Bring the database to this release's format
+    Migrate(server::Migrate),
+    /// Check a configuration file, and print its resolved targets
+    CheckConfig(server::CheckConfig),
+    /// Make callers' tokens
+    #[command(subcommand)]
+    Token(server::Token),
+    /// Print a shell's completion script
+    Completions { shell: clap_complete::Shell },
+}
+
+/// The commands that call a service.
+#[derive(Subcommand)]
+enum Call {
+    /// Submit a job, or a backfill of many
+    Submit(submit::Submit),
+    /// Print the manifest that a submission would make
+    Render(submit::Render),
+    /// Show jobs by id or resource name
+    Get(jobs::Get),
+    /// List jobs, newest first
+    #[command(visible_alias = "ls")]
+    List(jobs::List),
+    /// Show a job in full, with its timeline and diagnosis
+    Describe(describe::Describe),
+    /// Show events as they happen
+    Watch(follow::Watch),
+    /// Wait for a job to end, and exit with its outcome
+    Wait(follow::Wait),
+    /// Print the log of a job's driver, or of another of its pods
+    Logs(follow::Logs),
+    /// Stop jobs, by id or by filter
+    Cancel(jobs::Cancel),
+    /// Submit an ended job's manifest again, as a new job
+    Rerun(submit::Rerun),
+    /// Remove ended jobs now
+    Delete(jobs::Delete),
+    /// Keep named, versioned templates
+    #[command(subcommand)]
+    Template(template::Template),
+    /// List, pause and resume targets
+    #[command(subcommand)]
+    Target(admin::Target),
+    /// Pause, resume and abandon clusters
+    #[command(subcommand)]
+    Cluster(admin::Cluster),
+    /// Show whether the service is healthy, and where it is stuck
+    Status(admin::Status),
+    /// Remove what has expired, now
+    Sweep(admin::Sweep),
+}
+
+/// How a command ended. The greater is the worse news.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Exit {
+    Done,
+    TimedOut,
+    Cancelled,
+    Failed,
+}
+
+impl From<JobState> for Exit {
+    fn from(state: JobState) -> Self {
+        match state {
+            JobState::Succeeded => Self::Done,
+            JobState::Failed => Self::Failed,
+            JobState::Cancelled => Self::Cancelled,
+            _ => Self::TimedOut,
+        }
+    }
+}
+
+pub fn main() -> ExitCode {
+    // A render worker must limit itself before any thread starts.
+    if env::args_os().nth(1).is_some_and(|command| command == render::WORKER_COMMAND) {
+        return if render::run_worker().is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE };
+    }
+    let arguments = Arguments::parse();
+    let result = tokio::runtime::Runtime::new().map_err(Into::into).and_then(|runtime| {
+        let result = runtime.block_on(arguments.run());
+        runtime.shutdown_timeout(std::time::Duration::from_secs(1));
+        result
+    });
+    ExitCode::from(match result {
+        Ok(Exit::Done) => 0,
+        Ok(Exit::Failed) => 1,
+        Ok(Exit::Cancelled) => 3,
+        Ok(Exit::TimedOut) => 4,
+        // As if SIGPIPE had ended us, which is what a pipeline expects.
+        Err(error) if is_closed_pipe(&error) => 141,
+        Err(error) => {
+            output::report(&error);
+            2
+        }
+    })
+}
+
+fn is_closed_pipe(error: &anyhow::Error) -> bool {
+    error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
+}
+
+impl Arguments {
+    async fn run(self) -> Result<Exit> {
+        match self.command {
+            Command::Call(call) => return call.run(&self.connection.client()?).await,
+            Command::Demo => return local::demo().await,
+            Command::Dev(dev) => dev.run().await?,
+            Command::Serve(serve) => serve.run().await?,
+            Command::Migrate(migrate) => migrate.run().await?,
+            Command::CheckConfig(check) => check.run().await?,
+            Command::Token(token) => token.run()?,
+            Command::Completions { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Self::command(), "firesteel", &mut script);
+                io::Write::write_all(&mut io::stdout(), &script)?;
+            }
+        }
+        Ok(Exit::Done)
+    }
+}
+
+impl Call {
+    async fn run(self, client: &Client) -> Result<Exit> {
+        match self {
+            Self::Submit(command) => return command.run(client).await,
+            Self::Rerun(command) => return command.run(client).await,
+            Self::Wait(command) => return command.run(client).await,
+            Self::Render(command) => command.run(client).await?,
+            Self::Get(command) => command.run(client).await?,
+            Self::List(command) => command.run(client).await?,
+            Self::Describe(command) => command.run(client).await?,
+            Self::Watch(command) => command.run(client).await?,
+            Self::Logs(command) => command.run(client).await?,
+            Self::Cancel(command) => command.run(client).await?,
+            Self::Delete(command) => command.run(client).await?,
+            Self::Template(command) => command.run(client).await?,
+            Self::Target(command) => command.run(client).await?,
+            Self::Cluster(command) => command.run(client).await?,
+            Self::Status(command) => command.run(client).await?,
+            Self::Sweep(command) => command.run(client).await?,
+        }
+        Ok(Exit::Done)
+    }
+}

@@ -148,6 +148,12 @@ impl Client {
         }
     }
 
+    /// The same connection, with another [`patience`](Builder::patience).
+    #[must_use]
+    pub fn with_patience(&self, patience: Duration) -> Self {
+        Self { patience, ..self.clone() }
+    }
+
     pub fn jobs(&self) -> JobServiceClient<Transport> {
         JobServiceClient::new(self.transport.clone()).max_decoding_message_size(MESSAGE_BYTES)
     }

@@ -15,7 +15,7 @@ use std::{collections::BTreeMap, sync::Arc};
 use tokio::sync::watch;
 
 pub use connection::Credentials;
-pub use discovery::OpenApi;
+
 pub use error::Error;
 pub use events::KubernetesEvent;
 pub use object::{Listing, Object, WatchEvent};

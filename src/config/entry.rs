@@ -81,14 +81,9 @@ impl<'a> Entry<'a> {
         known.contains(&name)
     }
 
-    /// Targets' and clusters' names appear in callers' names, metrics and commands.
     pub fn check_name(&self, name: &str, findings: &mut Findings) {
-        let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);
-        if !(1..=63).contains(&name.len()) || !name.chars().all(is_plain) {
-            self.refuse(
-                "a name takes 1 to 63 letters, digits, dots, dashes and underscores",
-                findings,
-            );
+        if !text::is_plain_name(name) {
+            self.refuse(text::PLAIN_NAME, findings);
         }
     }
 }

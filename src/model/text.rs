@@ -60,6 +60,14 @@ pub fn is_dns_label(name: &str) -> bool {
         && name.trim_matches('-') == name
 }
 
+pub const PLAIN_NAME: &str = "a name takes 1 to 63 letters, digits, dots, dashes and underscores";
+
+/// The names of targets, clusters and tokens appear in callers' names, metrics and commands.
+pub fn is_plain_name(name: &str) -> bool {
+    (1..=63).contains(&name.len())
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
+}
+
 /// Reads a duration such as `90s`, `1h30m` or `7d`.
 pub fn parse_duration(text: &str) -> Result<Duration, String> {
     if text == "0" {

@@ -40,6 +40,10 @@ impl Conf {
         self.0.get(key).map(String::as_str)
     }
 
+    pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.0.iter().map(|(key, value)| (key.as_str(), value.as_str()))
+    }
+
     /// Lets a typed field, if it is set, override the property that it stands for.
     pub fn overlay(&mut self, key: &str, value: Option<String>) {
         self.0.extend(value.map(|value| (key.to_owned(), value)));

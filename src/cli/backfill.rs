@@ -1,0 +1,198 @@
+//! `submit --backfill`: a job per interval. The jobs' label is all the state that there is, so
+//! anyone can run the command again.
+
+use std::collections::HashMap;
+
+use anyhow::{Result, ensure};
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use jiff::{Span, Timestamp, tz::TimeZone};
+use tonic::Code;
+
+use super::{
+    Exit, connection, filter, input,
+    output::{self, count, safe, say},
+    spec::Loaded,
+};
+use crate::{
+    client::Client,
+    proto::{Job, JobFilter, JobSpec, JobState},
+};
+
+const LABEL: &str = "backfill";
+const MOST_INTERVALS: i64 = 10_000;
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Backfill")]
+pub struct Backfill {
+    /// Submit a job per interval, labelled backfill=NAME; run again, submit only what is missing
+    #[arg(
+        long,
+        value_name = "NAME",
+        requires_all = ["from", "to"],
+        conflicts_with_all = ["date", "interval_end", "request_id", "format"],
+    )]
+    backfill: Option<String>,
+    /// The first interval's start
+    #[arg(long, value_name = "DATE", requires = "backfill", value_parser = input::time)]
+    from: Option<Timestamp>,
+    /// The last interval's start, which is included
+    #[arg(long, value_name = "DATE", requires = "backfill", value_parser = input::time)]
+    to: Option<Timestamp>,
+    /// The length of an interval, such as 6h, 1d or 1mo
+    #[arg(long, value_name = "STEP", requires = "backfill", default_value = "1d", value_parser = step)]
+    every: Span,
+    /// Run the intervals one at a time, in order
+    #[arg(long, requires = "backfill", conflicts_with = "serial_key")]
+    serial: bool,
+    /// Also submit, from today's file, the intervals whose last job failed or was cancelled
+    #[arg(long, requires = "backfill")]
+    redo_failed: bool,
+}
+
+fn step(given: &str) -> Result<Span, String> {
+    if given.strip_suffix(['m', 'M']).is_some_and(|number| number.parse::<u32>().is_ok()) {
+        return Err("write mo for months, or min for minutes".to_owned());
+    }
+    given
+        .parse()
+        .ok()
+        .filter(|span: &Span| span.is_positive())
+        .ok_or("write it like 6h, 1d or 1mo".to_owned())
+}
+
+pub struct Plan {
+    name: String,
+    /// Each interval's start and end.
+    intervals: Vec<(Timestamp, Timestamp)>,
+    serial: bool,
+    redo_failed: bool,
+}
+
+impl Backfill {
+    pub fn plan(self) -> Result<Option<Plan>> {
+        let (Some(name), Some(from), Some(to)) = (self.backfill, self.from, self.to) else {
+            return Ok(None);
+        };
+        ensure!(from <= to, "--to lies before --from; swap them");
+        // Counted from the start each time, so that the 31st comes back after a short month.
+        let edge = |number: i64| {
+            anyhow::Ok(
+                from.to_zoned(TimeZone::UTC)
+                    .checked_add(self.every.checked_mul(number)?)?
+                    .timestamp(),
+            )
+        };
+        let mut intervals = Vec::new();
+        for number in 0.. {
+            if edge(number)? > to {
+                break;
+            }
+            ensure!(
+                number < MOST_INTERVALS,
+                "that is more than 10,000 intervals; raise --every, or split the range"
+            );
+            intervals.push((edge(number)?, edge(number + 1)?));
+        }
+        Ok(Some(Plan { name, intervals, serial: self.serial, redo_failed: self.redo_failed }))
+    }
+}
+
+impl Plan {
+    pub async fn run(self, client: &Client, loaded: &Loaded, should_wait: bool) -> Result<Exit> {
+        let earlier = self.earlier_jobs(client, &loaded.spec.target).await?;
+        let client = &connection::patient(client);
+        let (mut ids, mut submitted, progress) =
+            (Vec::new(), 0, bar("Submitting", self.intervals.len()));
+        for &(start, end) in &self.intervals {
+            progress.inc(1);
+            let tries = earlier.get(&start).map_or(&[][..], Vec::as_slice);
+            let is_redone = |job: &Job| {
+                self.redo_failed && matches!(job.state(), JobState::Failed | JobState::Cancelled)
+            };
+            if let Some(latest) = tries.first().filter(|latest| !is_redone(latest)) {
+                ids.push(latest.id.clone());
+                continue;
+            }
+            // Two runs of the command at once ask under the same id, and so make one job.
+            let replaced = tries.first().map_or("first", |job| &job.id);
+            let request_id =
+                format!("{LABEL}/{}/{}/{start}/{replaced}", loaded.spec.target, self.name);
+            match client.submit_as(self.spec(&loaded.spec, start, end), &request_id).await {
+                Ok(answer) => {
+                    let job = answer.job.unwrap_or_default();
+                    if submitted == 0 {
+                        progress.suspend(|| output::warn(&job.warnings));
+                    }
+                    submitted += usize::from(answer.created);
+                    ids.push(job.id);
+                }
+                // The interval has run, and its record has expired.
+                Err(error) if error.code() == Code::AlreadyExists => {}
+                Err(error) => {
+                    return Err(loaded.explain(error).context(format!("interval {start}")));
+                }
+            }
+        }
+        drop(progress);
+        let (name, total) = (safe(&self.name), self.intervals.len());
+        say!(
+            "Backfill {name}: {}, {submitted} submitted, {} there already",
+            count(total, "interval"),
+            total - submitted
+        )?;
+        if should_wait { wait_for_all(client, &ids).await } else { Ok(Exit::Done) }
+    }
+
+    fn spec(&self, base: &JobSpec, start: Timestamp, end: Timestamp) -> JobSpec {
+        let mut spec = base.clone();
+        spec.logical_time = Some(input::timestamp(start));
+        spec.interval_end = Some(input::timestamp(end));
+        spec.labels.insert(LABEL.to_owned(), self.name.clone());
+        if self.serial {
+            spec.serial_key = format!("{LABEL}/{}", self.name);
+        }
+        spec
+    }
+
+    /// This backfill's jobs by interval, newest first.
+    async fn earlier_jobs(
+        &self,
+        client: &Client,
+        target: &str,
+    ) -> Result<HashMap<Timestamp, Vec<Job>>> {
+        let labels = [(LABEL.to_owned(), self.name.clone())].into();
+        let filter = JobFilter { labels, target: target.to_owned(), ..JobFilter::default() };
+        let mut by_interval = HashMap::<_, Vec<_>>::new();
+        for job in filter::list(client, filter, usize::MAX).await? {
+            by_interval
+                .entry(output::instant(job.logical_time).unwrap_or_default())
+                .or_default()
+                .push(job);
+        }
+        Ok(by_interval)
+    }
+}
+
+async fn wait_for_all(client: &Client, ids: &[String]) -> Result<Exit> {
+    let (mut unsuccessful, progress) = (Vec::new(), bar("Running", ids.len()));
+    for id in ids {
+        unsuccessful
+            .extend(Some(client.wait(id).await?).filter(|job| job.state() != JobState::Succeeded));
+        progress.inc(1);
+    }
+    drop(progress);
+    say!("{} of {} succeeded", ids.len() - unsuccessful.len(), count(ids.len(), "job"))?;
+    if !unsuccessful.is_empty() {
+        super::jobs::table(&unsuccessful)?;
+    }
+    Ok(unsuccessful.iter().map(|job| job.state().into()).max().unwrap_or(Exit::Done))
+}
+
+fn bar(task: &'static str, length: usize) -> ProgressBar {
+    let style =
+        ProgressStyle::with_template("{prefix} {wide_bar} {pos}/{len}").expect("a valid template");
+    ProgressBar::new(length as u64)
+        .with_style(style)
+        .with_prefix(task)
+        .with_finish(ProgressFinish::AndClear)
+}

@@ -1,0 +1,153 @@
+//! `describe`: one job in full.
+
+use anyhow::Result;
+use console::style;
+use jiff::{Timestamp, tz::TimeZone};
+
+use super::{
+    follow,
+    output::{self, safe, say},
+};
+use crate::{
+    client::Client,
+    proto::{Diagnosis, Event, Job, JobState, ListEventsRequest},
+};
+
+const BAR_WIDTH: f64 = 40.0;
+
+#[derive(clap::Args)]
+pub struct Describe {
+    /// The job's id, or its resource's name
+    job: String,
+}
+
+impl Describe {
+    pub async fn run(self, client: &Client) -> Result<()> {
+        let job = client.get(&self.job).await?;
+        let mut events = Vec::new();
+        let mut request =
+            ListEventsRequest { job_id: job.id.clone(), page_size: 1000, ..Default::default() };
+        loop {
+            let page =
+                client.retry(async || client.jobs().list_events(request.clone()).await).await?;
+            events.extend(page.events);
+            request.page_token = page.next_page_token;
+            if request.page_token.is_empty() {
+                break;
+            }
+        }
+        facts(&job)?;
+        heading("Timeline")?;
+        timeline(&events)?;
+        heading("Events")?;
+        events.iter().try_for_each(|event| say!("  {}", follow::event_line(event)))?;
+        if !job.warnings.is_empty() {
+            heading("Warnings")?;
+            job.warnings.iter().try_for_each(|warning| say!("  {}", safe(warning)))?;
+        }
+        job.diagnosis.iter().try_for_each(diagnosis)
+    }
+}
+
+fn heading(title: &str) -> Result<()> {
+    say!("\n{}", style(title).bold())
+}
+
+fn facts(job: &Job) -> Result<()> {
+    let (resource, spark) =
+        (job.resource.clone().unwrap_or_default(), job.spark.clone().unwrap_or_default());
+    let time = |time| {
+        let local = output::instant(time).map(|time| time.to_zoned(TimeZone::system()));
+        local.map(|time| time.strftime("%F %T %Z").to_string()).unwrap_or_default()
+    };
+    let labels = job.labels.iter().map(|(key, value)| format!("{key}={value}"));
+    let facts = [
+        ("Name", job.name.clone()),
+        ("Id", job.id.clone()),
+        ("State", job.state().name().to_owned()),
+        ("Operator", job.operator_state.clone()),
+        ("Reason", job.reason.clone()),
+        ("Message", job.message.clone()),
+        ("Attempt", if job.attempt > 1 { job.attempt.to_string() } else { String::new() }),
+        ("Target", job.target.clone()),
+        ("Cluster", resource.cluster),
+        (
+            "Resource",
+            format!(
+                "{} {}/{} ({})",
+                resource.kind, resource.namespace, resource.name, resource.api_version
+            ),
+        ),
+        ("Creator", job.creator.clone()),
+        ("Labels", Vec::from_iter(labels).join(", ")),
+        (
+            "Template",
+            job.template.as_ref().map(|t| format!("{}@{}", t.name, t.version)).unwrap_or_default(),
+        ),
+        ("Rerun of", job.rerun_of.clone()),
+        (
+            "Logical time",
+            output::instant(job.logical_time).map(|time| format!("{time:.0}")).unwrap_or_default(),
+        ),
+        ("Created", time(job.create_time)),
+        ("Ended", time(job.end_time)),
+        ("Expires", time(job.expire_time)),
+        ("Application", spark.application_id),
+        ("Driver", spark.driver_pod),
+        ("Spark UI", spark.ui_url),
+        ("History", spark.history_url),
+    ];
+    facts.iter().try_for_each(|(name, value)| {
+        let mut names = [format!("{name}:")].into_iter();
+        value
+            .lines()
+            .try_for_each(|line| say!("{:<14}{}", names.next().unwrap_or_default(), safe(line)))
+    })
+}
+
+/// A bar for each stay in a state, placed and sized by its time.
+fn timeline(events: &[Event]) -> Result<()> {
+    let mut entries: Vec<(JobState, Timestamp)> = Vec::new();
+    for event in events {
+        let (time, last) = (output::instant(event.time).unwrap_or_default(), entries.last());
+        if last.is_none_or(|(state, _)| *state != event.state()) {
+            // An operator's clock may be behind ours.
+            entries.push((event.state(), last.map_or(time, |(_, earlier)| time.max(*earlier))));
+        }
+    }
+    let (Some(&(_, start)), Some(&(last_state, last_time))) = (entries.first(), entries.last())
+    else {
+        return Ok(());
+    };
+    let end = if last_state.is_final() { last_time } else { Timestamp::now().max(last_time) };
+    let total = end.duration_since(start).as_secs_f64().max(f64::EPSILON);
+    let column = |time: Timestamp| {
+        (BAR_WIDTH * time.duration_since(start).as_secs_f64() / total).round() as usize
+    };
+    let leavings = entries.iter().skip(1).map(|(_, time)| *time).chain([end]);
+    entries.iter().zip(leavings).try_for_each(|(&(state, entered), left)| {
+        let (stay, bar) = match column(left) - column(entered) {
+            _ if state.is_final() => (String::new(), "●".to_owned()),
+            0 => (output::span(left.duration_since(entered)), "▏".to_owned()),
+            width => (output::span(left.duration_since(entered)), "█".repeat(width)),
+        };
+        let (tone, indent) = (output::colour(state), column(entered));
+        say!(
+            "  {:<9}  {stay:>7}  {:indent$}{}",
+            tone.apply_to(state.name()),
+            "",
+            tone.apply_to(bar)
+        )
+    })
+}
+
+pub fn diagnosis(diagnosis: &Diagnosis) -> Result<()> {
+    say!(
+        "\n{} {}",
+        style(format!("{}:", safe(&diagnosis.cause))).red().bold(),
+        safe(&diagnosis.summary)
+    )?;
+    let mut evidence = diagnosis.evidence.iter().flat_map(|item| item.lines());
+    evidence.try_for_each(|line| say!("  {} {}", style("│").dim(), safe(line)))?;
+    say!("{}", safe(&diagnosis.advice))
+}

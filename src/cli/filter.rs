@@ -1,0 +1,92 @@
+//! The flags that choose jobs, which `list` and `cancel` share.
+
+use anyhow::Result;
+use jiff::Timestamp;
+
+use super::input;
+use crate::{
+    client::Client,
+    proto::{Job, JobFilter, JobState, ListJobsRequest},
+};
+
+#[derive(clap::Args)]
+#[group(id = "filter")]
+#[command(next_help_heading = "Filters")]
+pub struct Filter {
+    #[arg(short, long)]
+    target: Option<String>,
+    /// Any of these, such as running,queued
+    #[arg(short, long = "state", value_name = "STATE", value_delimiter = ',', value_parser = state)]
+    states: Vec<JobState>,
+    /// All of these
+    #[arg(short, long = "label", value_name = "KEY=VALUE", value_parser = input::pair)]
+    labels: Vec<(String, String)>,
+    #[arg(long)]
+    name: Option<String>,
+    /// Who submitted the job, such as token:billing
+    #[arg(long)]
+    creator: Option<String>,
+    /// The stored template that the job was made from
+    #[arg(long, value_name = "NAME")]
+    template: Option<String>,
+    #[arg(long, value_name = "ID")]
+    request_id: Option<String>,
+    /// Created after this time, or within this long, such as 2h
+    #[arg(long, value_name = "TIME", value_parser = input::past_time)]
+    since: Option<Timestamp>,
+    /// Created before this time, or longer ago than this
+    #[arg(long, value_name = "TIME", value_parser = input::past_time)]
+    before: Option<Timestamp>,
+    #[arg(long)]
+    cluster: Option<String>,
+    /// Why the job waits or ended, such as AtCapacity
+    #[arg(long)]
+    reason: Option<String>,
+    #[arg(long, value_name = "KEY")]
+    serial_key: Option<String>,
+}
+
+pub fn states() -> impl Iterator<Item = JobState> {
+    (1..).map_while(|number| JobState::try_from(number).ok())
+}
+
+fn state(given: &str) -> Result<JobState, String> {
+    let known = || Vec::from_iter(states().map(|state| state.name().to_lowercase())).join(", ");
+    states()
+        .find(|state| state.name().eq_ignore_ascii_case(given))
+        .ok_or_else(|| format!("use {}", known()))
+}
+
+impl From<Filter> for JobFilter {
+    fn from(flags: Filter) -> Self {
+        Self {
+            target: flags.target.unwrap_or_default(),
+            states: flags.states.into_iter().map(Into::into).collect(),
+            labels: flags.labels.into_iter().collect(),
+            name: flags.name.unwrap_or_default(),
+            creator: flags.creator.unwrap_or_default(),
+            template: flags.template.unwrap_or_default(),
+            request_id: flags.request_id.unwrap_or_default(),
+            created_after: flags.since.map(input::timestamp),
+            created_before: flags.before.map(input::timestamp),
+            cluster: flags.cluster.unwrap_or_default(),
+            reason: flags.reason.unwrap_or_default(),
+            serial_key: flags.serial_key.unwrap_or_default(),
+        }
+    }
+}
+
+/// The newest `limit` jobs that match.
+pub async fn list(client: &Client, filter: JobFilter, limit: usize) -> Result<Vec<Job>> {
+    let (mut jobs, mut request) =
+        (Vec::new(), ListJobsRequest { filter: Some(filter), ..Default::default() });
+    loop {
+        request.page_size = (limit - jobs.len()).min(1000) as i32;
+        let page = client.retry(async || client.jobs().list_jobs(request.clone()).await).await?;
+        jobs.extend(page.jobs);
+        if page.next_page_token.is_empty() || jobs.len() >= limit {
+            return Ok(jobs);
+        }
+        request.page_token = page.next_page_token;
+    }
+}

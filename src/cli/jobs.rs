@@ -1,0 +1,167 @@
+//! `get`, `list`, `cancel` and `delete`.
+
+use anyhow::{Result, ensure};
+use futures::future::try_join_all;
+use jiff::Timestamp;
+
+use super::{
+    filter::{self, Filter},
+    input,
+    output::{self, Output, brief, count, remark, say},
+};
+use crate::{
+    client::Client,
+    proto::{DeleteJobRequest, Job, JobFilter, ListJobsResponse},
+};
+
+#[derive(clap::Args)]
+pub struct Get {
+    /// Jobs' ids, or their resources' names
+    #[arg(required = true, value_name = "JOB")]
+    jobs: Vec<String>,
+    #[command(flatten)]
+    output: Output,
+}
+
+#[derive(clap::Args)]
+pub struct List {
+    /// The most jobs to show; 0 for all
+    #[arg(short = 'L', long, default_value_t = 50)]
+    limit: usize,
+    #[command(flatten)]
+    output: Output,
+    #[command(flatten)]
+    filter: Filter,
+}
+
+#[derive(clap::Args)]
+pub struct Cancel {
+    /// Jobs' ids, or their resources' names
+    #[arg(value_name = "JOB", conflicts_with = "filter")]
+    jobs: Vec<String>,
+    /// Why; it is recorded in the jobs' events
+    #[arg(short, long, default_value = "", hide_default_value = true)]
+    message: String,
+    /// Do not ask before cancelling by filter
+    #[arg(short, long)]
+    yes: bool,
+    #[command(flatten)]
+    filter: Filter,
+}
+
+#[derive(clap::Args)]
+pub struct Delete {
+    /// Jobs' ids, or their resources' names
+    #[arg(required = true, value_name = "JOB")]
+    jobs: Vec<String>,
+}
+
+/// What the commands show for a job, and take back: its resource's name is shorter than its id.
+pub fn handle(job: &Job) -> &str {
+    job.resource.as_ref().map_or(&job.id, |resource| &resource.name)
+}
+
+pub fn table(jobs: &[Job]) -> Result<()> {
+    let row = |job: &Job| {
+        let end = output::instant(job.end_time).unwrap_or_else(Timestamp::now);
+        let ran =
+            output::instant(job.start_time).map(|start| output::span(end.duration_since(start)));
+        let reason = job
+            .diagnosis
+            .as_ref()
+            .map(|diagnosis| &diagnosis.cause)
+            .filter(|cause| *cause != "Unknown");
+        let reason = Some(reason.unwrap_or(&job.reason))
+            .filter(|reason| !reason.eq_ignore_ascii_case(job.state().name()));
+        [
+            brief(handle(job)),
+            brief(&job.target),
+            output::state(job.state()),
+            reason.map(|reason| brief(reason)).unwrap_or_default(),
+            output::instant(job.logical_time).unwrap_or_default().strftime("%F").to_string(),
+            ran.unwrap_or_default(),
+            output::age(job.create_time),
+        ]
+    };
+    output::table(["JOB", "TARGET", "STATE", "REASON", "DATE", "RAN", "AGE"], jobs.iter().map(row))
+}
+
+fn show_all(output: Output, jobs: Vec<Job>) -> Result<()> {
+    output.show(&ListJobsResponse { jobs, ..Default::default() }, |list| {
+        match list.jobs.as_slice() {
+            [] => {
+                remark("No jobs found");
+                Ok(())
+            }
+            jobs => table(jobs),
+        }
+    })
+}
+
+impl Get {
+    pub async fn run(self, client: &Client) -> Result<()> {
+        let jobs = try_join_all(self.jobs.iter().map(|job| client.get(job))).await?;
+        match jobs.as_slice() {
+            [job] => self.output.show(job, |_| table(&jobs)),
+            _ => show_all(self.output, jobs),
+        }
+    }
+}
+
+impl List {
+    pub async fn run(self, client: &Client) -> Result<()> {
+        let limit = if self.limit == 0 { usize::MAX } else { self.limit };
+        let mut jobs = filter::list(client, self.filter.into(), limit.saturating_add(1)).await?;
+        let has_more = jobs.len() > limit;
+        jobs.truncate(limit);
+        show_all(self.output, jobs)?;
+        if has_more {
+            remark("There are more; raise --limit, or pass --limit 0 for all");
+        }
+        Ok(())
+    }
+}
+
+impl Cancel {
+    pub async fn run(self, client: &Client) -> Result<()> {
+        let mut ids = self.jobs;
+        if ids.is_empty() {
+            let mut filter = JobFilter::from(self.filter);
+            ensure!(
+                filter != JobFilter::default(),
+                "name a job, or choose some with a filter such as --label or --state"
+            );
+            if filter.states.is_empty() {
+                filter
+                    .states
+                    .extend(filter::states().filter(|state| !state.is_final()).map(i32::from));
+            }
+            let mut jobs = filter::list(client, filter, usize::MAX).await?;
+            jobs.retain(|job| !job.state().is_final());
+            if jobs.is_empty() {
+                remark("No live job matches");
+            } else if !self.yes {
+                table(&jobs[..jobs.len().min(20)])?;
+                input::confirm(&format!("Cancel {}?", count(jobs.len(), "job")))?;
+            }
+            // Newest first, so that no queued job starts in the place of one just cancelled.
+            ids.extend(jobs.into_iter().map(|job| job.id));
+        }
+        for id in ids {
+            let job = client.cancel(&id, &self.message).await?;
+            say!("{} is {}", handle(&job), output::state(job.state()))?;
+        }
+        Ok(())
+    }
+}
+
+impl Delete {
+    pub async fn run(self, client: &Client) -> Result<()> {
+        for job_id in self.jobs {
+            let request = DeleteJobRequest { job_id };
+            client.retry(async || client.jobs().delete_job(request.clone()).await).await?;
+            say!("{} is deleted", request.job_id)?;
+        }
+        Ok(())
+    }
+}

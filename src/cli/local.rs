@@ -1,0 +1,194 @@
+//! `dev` and `demo`: the service on the local stack.
+
+use std::{
+    fs,
+    net::{Ipv4Addr, SocketAddr},
+    path::{Path, PathBuf},
+    pin::pin,
+};
+
+use anyhow::{Context, Result, bail, ensure};
+use console::style;
+use futures::{FutureExt, TryStreamExt};
+use serde_json::json;
+
+use super::{
+    Exit, follow, jobs,
+    output::{Output, safe, say},
+    server::{Listening, stop_signal},
+};
+use crate::{
+    client::{Client, to_struct},
+    config::{Config, Flags},
+    dev::{Scratch, Stack},
+    proto::{JobSpec, StreamLogsRequest, WatchEventsRequest, job_spec::Source},
+    serve::{Options, Service},
+    telemetry::{self, LogFormat},
+};
+
+const DEMO_JOB: &str = include_str!("../../examples/pi.yaml");
+
+#[derive(clap::Args)]
+pub struct Dev {
+    /// Where the stack keeps its data [default: firesteel, in the user's data folder]
+    #[arg(long, env = "FIRESTEEL_DATA_DIR", value_name = "FOLDER")]
+    data_dir: Option<PathBuf>,
+    /// Start only the stack; the file `env` in its folder has what `firesteel serve` needs
+    #[arg(long)]
+    no_serve: bool,
+    #[command(flatten)]
+    listening: Listening,
+}
+
+impl Dev {
+    pub async fn run(self) -> Result<()> {
+        let Listening { listen, http_listen, config, namespaces, log_format } = self.listening;
+        let is_local =
+            http_listen.into_iter().chain([listen]).all(|address| address.ip().is_loopback());
+        ensure!(
+            is_local,
+            "the local stack runs jobs on this machine, so it listens only on loopback"
+        );
+        telemetry::start_logging(log_format, "info");
+        let folder = self.data_dir.map_or_else(default_folder, Ok)?;
+        let mut stop = pin!(stop_signal()?);
+        let stack = tokio::select! {
+            stack = Stack::start(&folder) => stack?,
+            () = &mut stop => return Ok(()),
+        };
+        let kubeconfig = stack.kubernetes.kubeconfig();
+        let _env = EnvFile::write(&folder, &stack)?;
+        if self.no_serve {
+            say!(
+                "The stack is up. Ctrl-C stops it.\n\n  . {}\n  firesteel serve",
+                quoted(&folder.join("env"))
+            )?;
+            stop.await;
+            return Ok(());
+        }
+
+        let flags = Flags { file: config, kubeconfig: Some(kubeconfig.clone()), namespaces };
+        let service = serve(&stack, &flags, listen, http_listen).await?;
+        let address = service.address;
+        say!(
+            "\nFiresteel listens on {address}, and keeps its data in {}. Ctrl-C stops it.\n\
+             A local runner stands in for the operator, and runs each job with spark-submit.\n\n  \
+             firesteel --server {address} status\n  \
+             grpcurl -plaintext {address} firesteel.v1.JobService/ListJobs\n  \
+             kubectl --kubeconfig {} get sparkapplications.sparkoperator.k8s.io,events\n",
+            folder.display(),
+            quoted(&kubeconfig),
+        )?;
+        service.run_until(stop).await
+    }
+}
+
+fn default_folder() -> Result<PathBuf> {
+    // As root, Postgres runs as another user, who cannot enter root's home.
+    if nix::unistd::Uid::effective().is_root() {
+        return Ok("/var/lib/firesteel".into());
+    }
+    Ok(dirs::data_local_dir().context("pass --data-dir")?.join("firesteel"))
+}
+
+/// A path as a shell reads it back.
+fn quoted(path: &Path) -> String {
+    let text = path.display().to_string();
+    let is_plain = text.chars().all(|c| c.is_ascii_alphanumeric() || "/._-".contains(c));
+    if is_plain { text } else { format!("'{}'", text.replace('\'', r"'\''")) }
+}
+
+/// Exists while the stack is up, and holds its addresses for a shell.
+struct EnvFile(PathBuf);
+
+impl EnvFile {
+    fn write(folder: &Path, stack: &Stack) -> Result<Self> {
+        let (url, kubeconfig) =
+            (stack.postgres.url("postgres"), quoted(&stack.kubernetes.kubeconfig()));
+        let file = tempfile::NamedTempFile::new_in(folder)?;
+        fs::write(&file, format!("export DATABASE_URL={url}\nexport KUBECONFIG={kubeconfig}\n"))?;
+        file.persist(folder.join("env"))?;
+        Ok(Self(folder.join("env")))
+    }
+}
+
+impl Drop for EnvFile {
+    fn drop(&mut self) {
+        _ = fs::remove_file(&self.0);
+    }
+}
+
+async fn serve(
+    stack: &Stack,
+    flags: &Flags,
+    listen: SocketAddr,
+    http_listen: Option<SocketAddr>,
+) -> Result<Service> {
+    let (config, admin) = (Config::load(flags).await?, stack.kubernetes.admin().await?);
+    for target in config.targets.values() {
+        let namespace = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": target.namespace}});
+        admin.apply("/api/v1/namespaces", &namespace).await?;
+    }
+    let database_url = stack.postgres.url("postgres");
+    Service::start(
+        Options { database_url, listen, http_listen, migrate: true, allow_anonymous: false },
+        config,
+    )
+    .await
+}
+
+pub async fn demo() -> Result<Exit> {
+    telemetry::start_logging(LogFormat::Human, "error");
+    let demo = async {
+        let folder = Scratch::new()?;
+        let stack = Stack::start(folder.path()).await?;
+        let flags = Flags { kubeconfig: Some(stack.kubernetes.kubeconfig()), ..Flags::default() };
+        let service = serve(&stack, &flags, (Ipv4Addr::LOCALHOST, 0).into(), None).await?;
+        let client = Client::builder(service.address.to_string()).build()?;
+        let mut outcome = None;
+        service.run_until(show_a_job(&client).map(|result| outcome = Some(result))).await?;
+        outcome.context("the service stopped early")?
+    };
+    tokio::select! {
+        () = stop_signal()? => bail!("interrupted"),
+        outcome = demo => outcome,
+    }
+}
+
+async fn show_a_job(client: &Client) -> Result<Exit> {
+    say!("\n{}\n", style("Submitting this template over gRPC, with partitions=4:").bold())?;
+    DEMO_JOB.lines().try_for_each(|line| say!("  {}", style(line).dim()))?;
+    let spec = JobSpec {
+        source: Some(Source::Text(DEMO_JOB.to_owned())),
+        parameters: Some(to_struct(json!({"partitions": 4}))),
+        resource_ttl: Some(prost_types::Duration { seconds: 2, nanos: 0 }),
+        ..JobSpec::default()
+    };
+    let job = client.submit(spec).await?;
+    say!(
+        "\n{}\n",
+        style(format!("Events of {}, which real Spark runs:", jobs::handle(&job))).bold()
+    )?;
+    // The whole feed, since one job's stream would end before the sweeper comes.
+    let mut events =
+        pin!(client.events(WatchEventsRequest { from_start: true, ..Default::default() }));
+    while let Some(event) = events.try_next().await? {
+        say!("  {}", follow::event_line(&event))?;
+        if event.reason == "ResourceDeleted" {
+            break;
+        }
+    }
+
+    let log: Vec<_> = client
+        .logs(StreamLogsRequest { job_id: job.id.clone(), ..Default::default() })
+        .try_collect()
+        .await?;
+    say!(
+        "\n{}\n",
+        style("The sweeper has removed the resource. The driver's log is kept:").bold()
+    )?;
+    log.iter()
+        .filter(|line| line.starts_with("Pi is"))
+        .try_for_each(|line| say!("  {}\n", safe(line)))?;
+    follow::conclude(&client.get(&job.id).await?, Output { format: None })
+}

@@ -1,0 +1,174 @@
+//! Tables for people, JSON and YAML for scripts. Users' text never reaches a terminal as it is.
+
+use std::{
+    fmt::Display,
+    io::{self, Write},
+    sync::LazyLock,
+};
+
+use anyhow::{Context, Result};
+use console::{Alignment, Style, measure_text_width, pad_str, style};
+use jiff::{SignedDuration, Timestamp, tz::TimeZone};
+use prost_reflect::{DescriptorPool, DynamicMessage};
+use serde_json::Value;
+
+use crate::proto::{self, JobState};
+
+/// `println!` that gives an error for a closed pipe, where that one panics.
+macro_rules! say {
+    ($($argument:tt)*) => { $crate::cli::output::line(format_args!($($argument)*)) };
+}
+pub(super) use say;
+
+pub fn line(text: impl Display) -> Result<()> {
+    Ok(writeln!(io::stdout(), "{text}")?)
+}
+
+/// Says something that is not the command's result.
+pub fn remark(text: impl Display) {
+    _ = writeln!(io::stderr(), "{text}");
+}
+
+pub fn warn(warnings: &[String]) {
+    for warning in warnings {
+        remark(format_args!("{} {}", style("warning:").yellow().for_stderr(), safe(warning)));
+    }
+}
+
+pub fn report(error: &anyhow::Error) {
+    let text = Vec::from_iter(format!("{error:#}").lines().map(safe)).join("\n");
+    remark(format_args!("{} {text}", style("error:").red().bold().for_stderr()));
+}
+
+/// Spells out the characters that would move the cursor, change a terminal or reorder the line.
+pub fn safe(text: &str) -> String {
+    let mut escaped = String::with_capacity(text.len());
+    for letter in text.chars() {
+        match letter {
+            '\t' => escaped.push(letter),
+            '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => {
+                escaped.extend(letter.escape_unicode())
+            }
+            _ if letter.is_control() => escaped.extend(letter.escape_default()),
+            _ => escaped.push(letter),
+        }
+    }
+    escaped
+}
+
+/// The start of a message, for a table's cell.
+pub fn brief(text: &str) -> String {
+    console::truncate_str(&safe(text.lines().next().unwrap_or_default()), 120, "…")
+        .replace('\t', " ")
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum Format {
+    Json,
+    Yaml,
+}
+
+#[derive(Clone, Copy, clap::Args)]
+pub struct Output {
+    /// Print data for a script
+    #[arg(short = 'o', long = "output", value_name = "FORMAT")]
+    pub format: Option<Format>,
+}
+
+impl Output {
+    /// Prints `message` as data if that was asked for, and otherwise leaves it to `for_people`.
+    pub fn show<M: prost::Name>(
+        self,
+        message: &M,
+        for_people: impl FnOnce(&M) -> Result<()>,
+    ) -> Result<()> {
+        match self.format {
+            Some(format) => format.print(&to_json(message)?),
+            None => for_people(message),
+        }
+    }
+}
+
+impl Format {
+    pub fn print(self, value: &Value) -> Result<()> {
+        match self {
+            Self::Json => say!("{value:#}"),
+            Self::Yaml => Ok(io::stdout().write_all(serde_saphyr::to_string(value)?.as_bytes())?),
+        }
+    }
+}
+
+/// The message as grpcurl shows it.
+pub fn to_json<M: prost::Name>(message: &M) -> Result<Value> {
+    static POOL: LazyLock<DescriptorPool> =
+        LazyLock::new(|| DescriptorPool::decode(proto::DESCRIPTORS).expect("made by the build"));
+    let descriptor = POOL.get_message_by_name(&M::full_name()).context("an unknown message")?;
+    Ok(serde_json::to_value(DynamicMessage::decode(
+        descriptor,
+        message.encode_to_vec().as_slice(),
+    )?)?)
+}
+
+/// The cells must have been made safe, since they may be coloured.
+pub fn table<const N: usize>(
+    header: [&str; N],
+    rows: impl IntoIterator<Item = [String; N]>,
+) -> Result<()> {
+    let header = header.map(|title| style(title).bold().to_string());
+    let rows = Vec::from_iter([header].into_iter().chain(rows));
+    let widths: [usize; N] = std::array::from_fn(|column| {
+        rows.iter().map(|row| measure_text_width(&row[column])).max().unwrap_or(0)
+    });
+    rows.iter().try_for_each(|row| {
+        let cells = row
+            .iter()
+            .zip(widths)
+            .map(|(cell, width)| pad_str(cell, width + 2, Alignment::Left, None));
+        say!("{}", String::from_iter(cells).trim_end())
+    })
+}
+
+pub fn colour(state: JobState) -> Style {
+    match state {
+        JobState::Succeeded => Style::new().green(),
+        JobState::Failed => Style::new().red(),
+        JobState::Running => Style::new().cyan(),
+        JobState::Retrying | JobState::Stopping | JobState::Cancelled => Style::new().yellow(),
+        _ => Style::new(),
+    }
+}
+
+pub fn state(state: JobState) -> String {
+    colour(state).apply_to(state.name()).to_string()
+}
+
+pub fn instant(time: Option<prost_types::Timestamp>) -> Option<Timestamp> {
+    time.and_then(|time| Timestamp::new(time.seconds, time.nanos).ok())
+}
+
+/// The time of day, in the local zone.
+pub fn clock(time: Option<prost_types::Timestamp>) -> String {
+    instant(time)
+        .map(|time| time.to_zoned(TimeZone::system()).strftime("%H:%M:%S").to_string())
+        .unwrap_or_default()
+}
+
+pub fn age(time: Option<prost_types::Timestamp>) -> String {
+    instant(time).map(|time| span(Timestamp::now().duration_since(time))).unwrap_or_default()
+}
+
+/// A duration in its two largest units.
+pub fn span(duration: SignedDuration) -> String {
+    match duration.as_secs() {
+        ..10 => format!("{:.1}s", duration.as_secs_f64().max(0.0)),
+        seconds @ ..60 => format!("{seconds}s"),
+        seconds @ ..3600 => format!("{}m{}s", seconds / 60, seconds % 60),
+        seconds @ ..86_400 => format!("{}h{}m", seconds / 3600, seconds / 60 % 60),
+        seconds => format!("{}d{}h", seconds / 86_400, seconds / 3600 % 24),
+    }
+}
+
+/// `1 job`, `2 jobs`.
+pub fn count(number: impl TryInto<u8> + Display + Copy, noun: &str) -> String {
+    format!("{number} {noun}{}", if number.try_into().ok() == Some(1) { "" } else { "s" })
+}

@@ -1,0 +1,177 @@
+//! `serve`, `migrate`, `check-config` and `token`.
+
+use std::{env, net::SocketAddr, path::PathBuf};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD as BASE64};
+use clap::builder::BoolishValueParser;
+use tokio::signal::unix::{SignalKind, signal};
+
+use super::{
+    connection::DEFAULT_SERVER,
+    output::{self, Format, remark, say},
+};
+use crate::{
+    api::TokenDigest,
+    config::{Config, Flags},
+    model::text,
+    serve::{Options, Service},
+    store::Store,
+    telemetry::{self, LogFormat},
+};
+
+#[derive(clap::Args)]
+struct Database {
+    /// The Postgres database [default: DATABASE_URL]
+    #[arg(long, env = "FIRESTEEL_DATABASE_URL", hide_env_values = true, value_name = "URL")]
+    database_url: Option<String>,
+}
+
+impl Database {
+    fn url(self) -> Result<String> {
+        let url = self.database_url.or(env::var("DATABASE_URL").ok());
+        url.context(
+            "pass --database-url or set DATABASE_URL; `firesteel dev` brings its own database",
+        )
+    }
+}
+
+/// What `serve` and `dev` have in common.
+#[derive(clap::Args)]
+pub struct Listening {
+    /// The address for gRPC
+    #[arg(long, env = "FIRESTEEL_LISTEN", value_name = "ADDRESS", default_value = DEFAULT_SERVER)]
+    pub listen: SocketAddr,
+    /// The address for /metrics, /healthz and /readyz
+    #[arg(long, env = "FIRESTEEL_HTTP_LISTEN", value_name = "ADDRESS")]
+    pub http_listen: Option<SocketAddr>,
+    /// Clusters, targets, TLS and callers
+    #[arg(long, env = "FIRESTEEL_CONFIG", value_name = "FILE")]
+    pub config: Option<PathBuf>,
+    /// Make a target of this namespace [default: the kubeconfig's]
+    #[arg(
+        long = "namespace",
+        env = "FIRESTEEL_NAMESPACE",
+        value_name = "NAMESPACE",
+        value_delimiter = ','
+    )]
+    pub namespaces: Vec<String>,
+    #[arg(long, env = "FIRESTEEL_LOG_FORMAT", value_name = "FORMAT", default_value = "human")]
+    pub log_format: LogFormat,
+}
+
+#[derive(clap::Args)]
+pub struct Serve {
+    #[command(flatten)]
+    database: Database,
+    /// The cluster [default: KUBECONFIG, ~/.kube/config, or the pod's own account]
+    #[arg(long, env = "FIRESTEEL_KUBECONFIG", value_name = "FILE")]
+    kubeconfig: Option<PathBuf>,
+    #[command(flatten)]
+    listening: Listening,
+    /// Do not migrate at start, and refuse a database that needs it
+    #[arg(long, env = "FIRESTEEL_NO_MIGRATE", value_parser = BoolishValueParser::new())]
+    no_migrate: bool,
+    /// Listen beyond loopback although no `auth` is configured
+    #[arg(long, env = "FIRESTEEL_ALLOW_ANONYMOUS", value_parser = BoolishValueParser::new())]
+    allow_anonymous: bool,
+}
+
+#[derive(clap::Args)]
+pub struct Migrate {
+    #[command(flatten)]
+    database: Database,
+    /// The database comes from a backup: pause every target, since its queued jobs may have run
+    #[arg(long)]
+    restored: bool,
+}
+
+#[derive(clap::Args)]
+pub struct CheckConfig {
+    file: PathBuf,
+    #[arg(short, long, value_name = "FORMAT", default_value = "yaml")]
+    output: Format,
+}
+
+#[derive(clap::Subcommand)]
+pub enum Token {
+    /// Print a new token, and on standard error the lines that admit it
+    New {
+        /// The caller's name
+        #[arg(default_value = "caller")]
+        name: String,
+    },
+}
+
+/// Completes at the first SIGTERM or Ctrl-C after this call.
+pub fn stop_signal() -> Result<impl Future<Output = ()>> {
+    let (mut terminate, mut interrupt) =
+        (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    Ok(async move {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+    })
+}
+
+impl Serve {
+    pub async fn run(self) -> Result<()> {
+        let Listening { listen, http_listen, config, namespaces, log_format } = self.listening;
+        telemetry::start_logging(log_format, "info");
+        let options = Options {
+            database_url: self.database.url()?,
+            listen,
+            http_listen,
+            migrate: !self.no_migrate,
+            allow_anonymous: self.allow_anonymous,
+        };
+        let config =
+            Config::load(&Flags { file: config, kubeconfig: self.kubeconfig, namespaces }).await?;
+        let stop = stop_signal()?;
+        Service::start(options, config).await?.run_until(stop).await
+    }
+}
+
+impl Migrate {
+    pub async fn run(self) -> Result<()> {
+        let store = Store::connect(&self.database.url()?).await?;
+        store.migrate().await?;
+        say!("The database is up to date")?;
+        if self.restored {
+            for target in store.pause_after_restore().await? {
+                say!(
+                    "Paused {target}: cancel its queued jobs that have run since the backup, then `firesteel target resume {target}`"
+                )?;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl CheckConfig {
+    pub async fn run(self) -> Result<()> {
+        let config = Config::load(&Flags { file: Some(self.file), ..Flags::default() }).await?;
+        output::warn(&config.warnings);
+        self.output.print(&config.summary())
+    }
+}
+
+impl Token {
+    pub fn run(self) -> Result<()> {
+        let Self::New { name } = self;
+        ensure!(text::is_plain_name(&name), text::PLAIN_NAME);
+        let random = ring::rand::generate::<[u8; 32]>(&ring::rand::SystemRandom::new());
+        let token = format!(
+            "fst_{}",
+            BASE64.encode(random.map_err(|_| anyhow!("the system gave no random bytes"))?.expose())
+        );
+        say!("{token}")?;
+        let digest = TokenDigest::of(&token);
+        remark(format_args!(
+            "\n# The token above is not stored anywhere. Add its digest to the configuration:\n\
+             auth:\n  tokens:\n    {name}: [\"{digest}\"]\n  grants:\n    - {{who: [\"token:{name}\"], role: submitter}}"
+        ));
+        Ok(())
+    }
+}

@@ -1,0 +1,172 @@
+//! A job's spec, from a file and flags, and the service's refusal of it, shown in that file.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, anyhow};
+use jiff::Timestamp;
+use prost_types::Duration;
+use serde_json::{Value, json};
+
+use super::{input, output::safe, template};
+use crate::{
+    client::{self, to_struct},
+    model::Schema,
+    operator::Tree,
+    proto::{JobSpec, TemplateRef, job_spec::Source},
+};
+
+#[derive(clap::Args)]
+pub struct SpecFlags {
+    /// A SparkApplication or SparkCluster manifest, with Jinja; - for standard input
+    #[arg(required_unless_present = "template")]
+    file: Option<PathBuf>,
+    /// Use a stored template
+    #[arg(long, value_name = "NAME[@VERSION]", conflicts_with = "file", value_parser = template::reference)]
+    template: Option<TemplateRef>,
+    /// A parameter: KEY=TEXT, or KEY:=JSON for a number, list or map. Dots in KEY nest it
+    #[arg(short, long = "param", value_name = "KEY=TEXT", value_parser = parameter)]
+    parameters: Vec<(String, Value)>,
+    /// Parameters from a YAML or JSON file; -p overrides them
+    #[arg(long, value_name = "FILE")]
+    params: Option<PathBuf>,
+    /// The logical date or time, behind `ds` and `ts` [default: now]
+    #[arg(long, value_parser = input::time)]
+    date: Option<Timestamp>,
+    /// The time behind `data_interval_end`
+    #[arg(long, value_name = "DATE", value_parser = input::time)]
+    interval_end: Option<Timestamp>,
+    /// The job's name [default: the manifest's]
+    #[arg(long)]
+    name: Option<String>,
+    /// Where to run [default: the target of the manifest's namespace]
+    #[arg(short, long)]
+    target: Option<String>,
+    /// A tag to find the job by
+    #[arg(short, long = "label", value_name = "KEY=VALUE", value_parser = input::pair)]
+    labels: Vec<(String, String)>,
+    /// From -100 to 100; higher leaves the queue first
+    #[arg(long, default_value_t = 0, allow_negative_numbers = true)]
+    priority: i32,
+    /// Jobs that share this key run one at a time
+    #[arg(long, value_name = "KEY")]
+    serial_key: Option<String>,
+    /// Fail the job if it has not ended this long after its resource was created
+    #[arg(long, value_name = "DURATION", value_parser = input::duration)]
+    timeout: Option<Duration>,
+    /// Fail the job if it has not started by then
+    #[arg(long, value_name = "DURATION", value_parser = input::duration)]
+    start_timeout: Option<Duration>,
+    /// Fail the job if it has been queued this long
+    #[arg(long, value_name = "DURATION", value_parser = input::duration)]
+    queue_timeout: Option<Duration>,
+    /// How long the Kubernetes resource outlives the job
+    #[arg(long, value_name = "DURATION", value_parser = input::duration)]
+    resource_ttl: Option<Duration>,
+    /// How long the record and its log outlive the job
+    #[arg(long, value_name = "DURATION", value_parser = input::duration)]
+    record_ttl: Option<Duration>,
+    /// Drop the fields that the cluster does not know, with a warning
+    #[arg(long)]
+    drop_unknown_fields: bool,
+    /// Take the file as it is, without rendering
+    #[arg(long)]
+    verbatim: bool,
+}
+
+/// A spec, with the name of the file that its text came from.
+pub struct Loaded {
+    pub spec: JobSpec,
+    file: String,
+}
+
+fn parameter(given: &str) -> Result<(String, Value), String> {
+    let (key, value) = input::pair(given)?;
+    match key.strip_suffix(':') {
+        Some(key) => Ok((
+            key.to_owned(),
+            serde_json::from_str(&value)
+                .map_err(|error| format!("after := comes JSON: {error}"))?,
+        )),
+        None => Ok((key, value.into())),
+    }
+}
+
+impl SpecFlags {
+    pub fn load(self) -> Result<Loaded> {
+        let mut parameters = match &self.params {
+            Some(path) => input::read_data(path, &Schema::Map(Schema::Any.into()))?,
+            None => json!({}),
+        };
+        for (key, value) in self.parameters {
+            let path = Vec::from_iter(key.split('.'));
+            parameters.put(&path, false);
+            *parameters
+                .at_mut(&path)
+                .with_context(|| format!("-p {key}: a parameter above it is not a map"))? = value;
+        }
+        let text = self.file.as_deref().map(input::read).transpose()?;
+        let spec = JobSpec {
+            source: text.map(Source::Text).or(self.template.map(Source::Template)),
+            parameters: Some(to_struct(parameters)).filter(|given| !given.fields.is_empty()),
+            logical_time: self.date.map(input::timestamp),
+            interval_end: self.interval_end.map(input::timestamp),
+            name: self.name.unwrap_or_default(),
+            target: self.target.unwrap_or_default(),
+            labels: self.labels.into_iter().collect(),
+            resource_ttl: self.resource_ttl,
+            record_ttl: self.record_ttl,
+            timeout: self.timeout,
+            start_timeout: self.start_timeout,
+            queue_timeout: self.queue_timeout,
+            priority: self.priority,
+            serial_key: self.serial_key.unwrap_or_default(),
+            drop_unknown_fields: self.drop_unknown_fields,
+            verbatim: self.verbatim,
+        };
+        Ok(Loaded { spec, file: self.file.unwrap_or_default().display().to_string() })
+    }
+}
+
+impl Loaded {
+    pub fn explain(&self, error: client::Error) -> anyhow::Error {
+        match &self.spec.source {
+            Some(Source::Text(text)) => explain(error, &self.file, text),
+            _ => error.into(),
+        }
+    }
+}
+
+/// Shows each fault that has a line at that line of `text`, as a compiler would.
+pub fn explain(error: client::Error, file: &str, text: &str) -> anyhow::Error {
+    let violations = error.field_violations();
+    if violations.is_empty() {
+        return error.into();
+    }
+    let faults = violations.iter().map(|violation| {
+        let place = if violation.field.ends_with(".text") { file } else { &violation.field };
+        excerpt(file, text, &violation.description)
+            .unwrap_or_else(|| format!("{place}: {}", violation.description))
+    });
+    let untold =
+        error.to_string().lines().last().filter(|line| line.starts_with("and ")).map(str::to_owned);
+    anyhow!("{}", Vec::from_iter(faults.chain(untold)).join("\n"))
+}
+
+fn excerpt(file: &str, text: &str, description: &str) -> Option<String> {
+    let (number, message) = description.strip_prefix("line ")?.split_once(": ")?;
+    let line = safe(text.lines().nth(number.parse::<usize>().ok()?.checked_sub(1)?)?)
+        .replace('\t', "    ");
+    // The name that the message quotes, looked for where the expressions begin; else the whole line.
+    let expressions = line.find("{{").or(line.find("{%")).unwrap_or(0);
+    let named = message
+        .split('`')
+        .nth(1)
+        .and_then(|name| Some((expressions + line[expressions..].find(name)?, name)));
+    let (start, culprit) = named.unwrap_or((line.len() - line.trim_start().len(), line.trim()));
+    let [indent, width] = [&line[..start], culprit].map(console::measure_text_width);
+    let (gutter, caret) = (" ".repeat(number.len()), "^".repeat(width.max(1)));
+    Some(format!(
+        "{file}:{number}: {message}\n {number} | {line}\n {gutter} | {:indent$}{caret}",
+        ""
+    ))
+}

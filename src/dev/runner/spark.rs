@@ -1,0 +1,107 @@
+//! `spark-submit` in local mode.
+
+use std::{
+    env,
+    io::{self, BufRead, BufReader},
+    os::unix::process::ExitStatusExt,
+    path::{Path, PathBuf},
+    process::Command,
+};
+
+use anyhow::Result;
+use nix::sys::signal::Signal;
+
+use crate::dev::{Log, Process, programs::SPARK};
+
+/// Where Spark's images keep Spark. A file under it is looked for in the local installation.
+const HOME_IN_IMAGES: &str = "/opt/spark/";
+const FILE_LISTS: [&str; 4] =
+    ["spark.jars", "spark.files", "spark.archives", "spark.submit.pyFiles"];
+
+/// What a spec says besides Spark's own properties.
+pub struct Submission {
+    pub main_file: String,
+    pub main_class: Option<String>,
+    pub arguments: Vec<String>,
+    pub conf: Vec<(String, String)>,
+    pub env: Vec<(String, String)>,
+}
+
+pub struct Spark {
+    submit: PathBuf,
+    home: PathBuf,
+}
+
+impl Spark {
+    pub async fn find() -> Result<Self> {
+        let mut spark = Self {
+            submit: SPARK.find("spark-submit").await?.canonicalize()?,
+            home: PathBuf::new(),
+        };
+        let mut ask = spark.command(Path::new("bash"))?;
+        ask.args(["-c", r#". "$(dirname "$0")/find-spark-home" && printf %s "$SPARK_HOME""#]);
+        let answer = tokio::process::Command::from(ask).arg(&spark.submit).output().await?;
+        spark.home = String::from_utf8(answer.stdout)?.into();
+        Ok(spark)
+    }
+
+    /// Gives the exit code, as a container's would be.
+    pub async fn run(
+        &self,
+        name: &str,
+        submission: Submission,
+        conf: impl Iterator<Item = (&str, &str)>,
+        log: &Log,
+    ) -> Result<i32> {
+        let folder = tempfile::tempdir()?;
+        let mut command = self.command(&self.submit)?;
+        command.current_dir(&folder).envs(submission.env).env("PYTHONUNBUFFERED", "1");
+        command.env("SPARK_LOCAL_IP", "127.0.0.1").env("SPARK_LOCAL_DIRS", folder.path());
+        command.args(["--master", "local[2]", "--name", name, "--conf", "spark.ui.enabled=false"]);
+        let conf =
+            conf.map(|(key, value)| (key.to_owned(), value.to_owned())).chain(submission.conf);
+        for (key, mut value) in conf.filter(|(key, _)| !key.starts_with("spark.kubernetes.")) {
+            if FILE_LISTS.contains(&key.as_str()) {
+                value = Vec::from_iter(value.split(',').map(|uri| self.locate(uri))).join(",");
+            }
+            command.arg("--conf").arg(format!("{key}={value}"));
+        }
+        command.args(submission.main_class.iter().flat_map(|class| ["--class", class]));
+        command.arg(self.locate(&submission.main_file)).args(submission.arguments);
+
+        let (output, input) = io::pipe()?;
+        let mut process =
+            Process::spawn(command.stdout(input.try_clone()?).stderr(input), Signal::SIGKILL)?;
+        drop(command);
+        let log = log.clone();
+        let copy = tokio::task::spawn_blocking(move || {
+            let lines = BufReader::new(output).split(b'\n').map_while(Result::ok);
+            lines.for_each(|line| log.write(&String::from_utf8_lossy(&line)));
+            log.end();
+        });
+        let status = process.ended().await;
+        // A process that the job left behind may hold the pipe open.
+        _ = tokio::time::timeout(std::time::Duration::from_secs(5), copy).await;
+        Ok(status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1))
+    }
+
+    fn locate(&self, uri: &str) -> String {
+        let path = uri.strip_prefix("local://").unwrap_or(uri);
+        path.strip_prefix(HOME_IN_IMAGES)
+            .map_or(path.to_owned(), |rest| self.home.join(rest).display().to_string())
+    }
+
+    /// A command that finds the Python and the Java that were installed with this Spark.
+    fn command(&self, program: &Path) -> Result<Command> {
+        let (mut command, bin) = (Command::new(program), self.submit.with_file_name(""));
+        let path = env::var_os("PATH").unwrap_or_default();
+        command.env(
+            "PATH",
+            env::join_paths([bin.clone()].into_iter().chain(env::split_paths(&path)))?,
+        );
+        if bin.join("../lib/jvm").exists() {
+            command.env("JAVA_HOME", bin.join("../lib/jvm")).env_remove("SPARK_HOME");
+        }
+        Ok(command)
+    }
+}
