@@ -1,0 +1,27 @@
+"""Client for Firesteel, a service that runs Spark jobs on Kubernetes."""
+
+from firesteel._async_client import AsyncClient
+from firesteel._client import Client
+from firesteel._spec import job_spec
+from firesteel._states import has_ended, state_name
+from firesteel._values import to_struct
+from firesteel.errors import FieldViolation, FiresteelError
+from firesteel.v1.job_pb2 import Application, Event, Job, JobSpec, JobState, PodSize, TemplateRef
+
+__all__ = [
+    "Application",
+    "AsyncClient",
+    "Client",
+    "Event",
+    "FieldViolation",
+    "FiresteelError",
+    "Job",
+    "JobSpec",
+    "JobState",
+    "PodSize",
+    "TemplateRef",
+    "has_ended",
+    "job_spec",
+    "state_name",
+    "to_struct",
+]

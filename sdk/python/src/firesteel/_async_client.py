@@ -1,0 +1,165 @@
+"""The asyncio client."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterable, Mapping
+from datetime import timedelta
+from typing import Any, TypeVar
+
+import grpc
+
+from firesteel._calls import Wait, identified
+from firesteel._channel import Endpoint, Pem, Token
+from firesteel._retry import TRY_SECONDS, Backoff
+from firesteel.v1 import job_service_pb2 as pb
+from firesteel.v1.admin_service_pb2_grpc import AdminServiceStub
+from firesteel.v1.job_pb2 import Event, Job, JobSpec, JobState
+from firesteel.v1.job_service_pb2_grpc import JobServiceStub
+from firesteel.v1.template_service_pb2_grpc import TemplateServiceStub
+
+_Request = TypeVar("_Request")
+_Response = TypeVar("_Response")
+
+
+class AsyncClient:
+    """:class:`Client` for asyncio, which describes each method. Create it in the running loop."""
+
+    def __init__(
+        self,
+        url: str,
+        *,
+        token: Token | None = None,
+        ca_cert: Pem | None = None,
+        client_cert: Pem | None = None,
+        client_key: Pem | None = None,
+        patience: float = 60,
+    ) -> None:
+        self._channel = Endpoint(url, token, ca_cert, client_cert, client_key).async_channel()
+        self._patience = patience
+        self.jobs = JobServiceStub(self._channel)
+        self.templates = TemplateServiceStub(self._channel)
+        self.admin = AdminServiceStub(self._channel)
+
+    async def __aenter__(self) -> AsyncClient:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    async def close(self) -> None:
+        await self._channel.close()
+
+    async def submit(self, spec: JobSpec, *, request_id: str | None = None) -> Job:
+        with identified(request_id) as request_id:
+            request = pb.SubmitJobRequest(spec=spec, request_id=request_id)
+            return (await self.call(self.jobs.SubmitJob, request)).job
+
+    async def render(self, spec: JobSpec, *, server_dry_run: bool = False) -> pb.RenderJobResponse:
+        request = pb.RenderJobRequest(spec=spec, server_dry_run=server_dry_run)
+        return await self.call(self.jobs.RenderJob, request)
+
+    async def get(self, job_id: str) -> Job:
+        return (await self.call(self.jobs.GetJob, pb.GetJobRequest(job_id=job_id))).job
+
+    async def list_jobs(
+        self,
+        *,
+        target: str = "",
+        states: Iterable[JobState.ValueType] = (),
+        labels: Mapping[str, str] | None = None,
+        request_id: str = "",
+    ) -> AsyncIterator[Job]:
+        request = pb.ListJobsRequest(
+            filter=pb.JobFilter(target=target, states=states, labels=labels, request_id=request_id)
+        )
+        while True:
+            page = await self.call(self.jobs.ListJobs, request)
+            for job in page.jobs:
+                yield job
+            if not page.next_page_token:
+                return
+            request.page_token = page.next_page_token
+
+    async def wait(self, job_id: str, *, timeout: timedelta | float | None = None) -> Job:
+        wait = Wait(job_id, timeout)
+        while True:
+            patience = min(self._patience, wait.seconds_left)
+            job = (await self._retry(self.jobs.WaitJob, wait.request, patience)).job
+            if wait.is_over(job):
+                return job
+
+    async def cancel(self, job_id: str, message: str = "") -> Job:
+        request = pb.CancelJobRequest(job_id=job_id, message=message)
+        return (await self.call(self.jobs.CancelJob, request)).job
+
+    async def rerun(self, job_id: str, *, request_id: str | None = None) -> Job:
+        with identified(request_id) as request_id:
+            request = pb.RerunJobRequest(job_id=job_id, request_id=request_id)
+            return (await self.call(self.jobs.RerunJob, request)).job
+
+    async def events(
+        self,
+        job_id: str = "",
+        *,
+        target: str = "",
+        labels: Mapping[str, str] | None = None,
+        cursor: str = "",
+        from_start: bool = False,
+    ) -> AsyncGenerator[Event, None]:
+        request = pb.WatchEventsRequest(
+            job_id=job_id, target=target, labels=labels, cursor=cursor, from_start=from_start
+        )
+        async for message in self._resume(self.jobs.WatchEvents, request):
+            for event in message.events:
+                yield event
+
+    async def current_cursor(self) -> str:
+        messages = self._resume(self.jobs.WatchEvents, pb.WatchEventsRequest())
+        try:
+            return (await messages.__anext__()).cursor
+        finally:
+            await messages.aclose()
+
+    async def logs(
+        self, job_id: str, *, follow: bool = False, tail_lines: int = 0, pod: str = ""
+    ) -> AsyncGenerator[str, None]:
+        request = pb.StreamLogsRequest(job_id=job_id, follow=follow, tail_lines=tail_lines, pod=pod)
+        async for message in self._resume(self.jobs.StreamLogs, request):
+            for line in message.lines:
+                yield line
+
+    async def call(
+        self, method: grpc.aio.UnaryUnaryMultiCallable[_Request, _Response], request: _Request
+    ) -> _Response:
+        return await self._retry(method, lambda: request, self._patience)
+
+    async def _retry(
+        self,
+        method: grpc.aio.UnaryUnaryMultiCallable[_Request, _Response],
+        request: Callable[[], _Request],
+        patience: float,
+    ) -> _Response:
+        backoff = Backoff(patience)
+        while True:
+            try:
+                return await method(request(), timeout=TRY_SECONDS)
+            except grpc.RpcError as failure:
+                await asyncio.sleep(backoff.delay_after(failure))
+
+    async def _resume(
+        self, method: grpc.aio.UnaryStreamMultiCallable[Any, _Response], request: Any
+    ) -> AsyncGenerator[_Response, None]:
+        backoff = Backoff(self._patience)
+        while True:
+            stream: Any = method(request)
+            try:
+                async for message in stream:
+                    backoff.reset()
+                    request.cursor = message.cursor
+                    yield message
+                return
+            except grpc.RpcError as failure:
+                await asyncio.sleep(backoff.delay_after(failure))
+            finally:
+                stream.cancel()

@@ -1,0 +1,186 @@
+"""The blocking client."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
+from contextlib import closing
+from datetime import timedelta
+from typing import Any, TypeVar
+
+import grpc
+
+from firesteel._calls import Wait, identified
+from firesteel._channel import Endpoint, Pem, Token
+from firesteel._retry import TRY_SECONDS, Backoff
+from firesteel.v1 import job_service_pb2 as pb
+from firesteel.v1.admin_service_pb2_grpc import AdminServiceStub
+from firesteel.v1.job_pb2 import Event, Job, JobSpec, JobState
+from firesteel.v1.job_service_pb2_grpc import JobServiceStub
+from firesteel.v1.template_service_pb2_grpc import TemplateServiceStub
+
+_Request = TypeVar("_Request")
+_Response = TypeVar("_Response")
+
+
+class Client:
+    """A connection to Firesteel that outlasts the service's restarts. Threads may share it.
+
+    :param url: ``https://HOST:PORT`` or, without TLS, ``http://HOST:PORT``.
+    :param token: A token, or a function that gives the current one before each call.
+    :param ca_cert: The authority to trust in place of gRPC's default ones: a path, or PEM.
+    :param client_cert: With ``client_key``, a certificate to present.
+    :param patience: For how many seconds a call is retried while the service is away or busy.
+    """
+
+    def __init__(
+        self,
+        url: str,
+        *,
+        token: Token | None = None,
+        ca_cert: Pem | None = None,
+        client_cert: Pem | None = None,
+        client_key: Pem | None = None,
+        patience: float = 60,
+    ) -> None:
+        self._channel = Endpoint(url, token, ca_cert, client_cert, client_key).channel()
+        self._patience = patience
+        #: The generated stubs, which send the token. ``call`` adds retries and errors to them.
+        self.jobs = JobServiceStub(self._channel)
+        self.templates = TemplateServiceStub(self._channel)
+        self.admin = AdminServiceStub(self._channel)
+
+    def __enter__(self) -> Client:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Ends the connection and its calls. Jobs go on."""
+        self._channel.close()
+
+    def submit(self, spec: JobSpec, *, request_id: str | None = None) -> Job:
+        """Makes one job, however often the call has to be retried.
+
+        A ``request_id`` of your own keeps it one job across your program's restarts too.
+        """
+        with identified(request_id) as request_id:
+            request = pb.SubmitJobRequest(spec=spec, request_id=request_id)
+            return self.call(self.jobs.SubmitJob, request).job
+
+    def render(self, spec: JobSpec, *, server_dry_run: bool = False) -> pb.RenderJobResponse:
+        """Shows the manifest that ``submit`` would make, and stores nothing."""
+        request = pb.RenderJobRequest(spec=spec, server_dry_run=server_dry_run)
+        return self.call(self.jobs.RenderJob, request)
+
+    def get(self, job_id: str) -> Job:
+        """The job as it stands."""
+        return self.call(self.jobs.GetJob, pb.GetJobRequest(job_id=job_id)).job
+
+    def list_jobs(
+        self,
+        *,
+        target: str = "",
+        states: Iterable[JobState.ValueType] = (),
+        labels: Mapping[str, str] | None = None,
+        request_id: str = "",
+    ) -> Iterator[Job]:
+        """Every job that matches, newest first, without specs and manifests."""
+        request = pb.ListJobsRequest(
+            filter=pb.JobFilter(target=target, states=states, labels=labels, request_id=request_id)
+        )
+        while True:
+            page = self.call(self.jobs.ListJobs, request)
+            yield from page.jobs
+            if not page.next_page_token:
+                return
+            request.page_token = page.next_page_token
+
+    def wait(self, job_id: str, *, timeout: timedelta | float | None = None) -> Job:
+        """The job once it has ended, well or not. Raises ``TimeoutError`` after ``timeout``."""
+        wait = Wait(job_id, timeout)
+        while True:
+            patience = min(self._patience, wait.seconds_left)
+            job = self._retry(self.jobs.WaitJob, wait.request, patience).job
+            if wait.is_over(job):
+                return job
+
+    def cancel(self, job_id: str, message: str = "") -> Job:
+        """Begins to stop the job; ``wait`` sees it stopped."""
+        request = pb.CancelJobRequest(job_id=job_id, message=message)
+        return self.call(self.jobs.CancelJob, request).job
+
+    def rerun(self, job_id: str, *, request_id: str | None = None) -> Job:
+        """Submits an ended job's manifest again, as one new job."""
+        with identified(request_id) as request_id:
+            request = pb.RerunJobRequest(job_id=job_id, request_id=request_id)
+            return self.call(self.jobs.RerunJob, request).job
+
+    def events(
+        self,
+        job_id: str = "",
+        *,
+        target: str = "",
+        labels: Mapping[str, str] | None = None,
+        cursor: str = "",
+        from_start: bool = False,
+    ) -> Generator[Event, None, None]:
+        """Each event once and in order: one job's up to its end, or every job's without end.
+
+        Every job's events begin after ``cursor``, else ``from_start``, else when iteration does.
+        """
+        request = pb.WatchEventsRequest(
+            job_id=job_id, target=target, labels=labels, cursor=cursor, from_start=from_start
+        )
+        for message in self._resume(self.jobs.WatchEvents, request):
+            yield from message.events
+
+    def current_cursor(self) -> str:
+        """The cursor after which ``events`` gives all that happens from now on."""
+        with closing(self._resume(self.jobs.WatchEvents, pb.WatchEventsRequest())) as messages:
+            return next(messages).cursor
+
+    def logs(
+        self, job_id: str, *, follow: bool = False, tail_lines: int = 0, pod: str = ""
+    ) -> Generator[str, None, None]:
+        """Each line of the driver's log once; with ``follow``, up to the job's end."""
+        request = pb.StreamLogsRequest(job_id=job_id, follow=follow, tail_lines=tail_lines, pod=pod)
+        for message in self._resume(self.jobs.StreamLogs, request):
+            yield from message.lines
+
+    def call(
+        self, method: grpc.UnaryUnaryMultiCallable[_Request, _Response], request: _Request
+    ) -> _Response:
+        """Calls a stub's method, which must be safe to repeat, with retries and our errors."""
+        return self._retry(method, lambda: request, self._patience)
+
+    def _retry(
+        self,
+        method: grpc.UnaryUnaryMultiCallable[_Request, _Response],
+        request: Callable[[], _Request],
+        patience: float,
+    ) -> _Response:
+        backoff = Backoff(patience)
+        while True:
+            try:
+                return method(request(), timeout=TRY_SECONDS)
+            except grpc.RpcError as failure:
+                time.sleep(backoff.delay_after(failure))
+
+    def _resume(
+        self, method: grpc.UnaryStreamMultiCallable[Any, _Response], request: Any
+    ) -> Generator[_Response, None, None]:
+        backoff = Backoff(self._patience)
+        while True:
+            stream: Any = method(request)
+            try:
+                for message in stream:
+                    backoff.reset()
+                    request.cursor = message.cursor
+                    yield message
+                return
+            except grpc.RpcError as failure:
+                time.sleep(backoff.delay_after(failure))
+            finally:
+                stream.cancel()

@@ -1,0 +1,70 @@
+"""A ``JobSpec`` from Python's own types."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from datetime import date, timedelta
+from typing import Any
+
+from firesteel._values import to_duration, to_struct, to_timestamp
+from firesteel.v1.job_pb2 import Application, JobSpec, TemplateRef
+
+
+def job_spec(
+    source: str | Mapping[str, Any] | TemplateRef | Application,
+    parameters: Mapping[str, Any] | None = None,
+    *,
+    name: str = "",
+    target: str = "",
+    labels: Mapping[str, str] | None = None,
+    priority: int = 0,
+    serial_key: str = "",
+    logical_time: date | None = None,
+    interval_end: date | None = None,
+    timeout: timedelta | float | None = None,
+    start_timeout: timedelta | float | None = None,
+    queue_timeout: timedelta | float | None = None,
+    resource_ttl: timedelta | float | None = None,
+    record_ttl: timedelta | float | None = None,
+    verbatim: bool = False,
+    drop_unknown_fields: bool = False,
+) -> JobSpec:
+    """Describes a job. The arguments are the fields of ``JobSpec``; a number counts seconds.
+
+    ``source`` is a manifest as YAML or JSON text or as a dict, either of which may hold Jinja; a
+    stored template; or an ``Application``.
+    """
+    for key, value in (labels or {}).items():
+        if not isinstance(value, str):
+            raise TypeError(f"labels[{key!r}] is a {type(value).__name__}; pass a string")
+    spec = JobSpec(
+        parameters=to_struct(parameters, "parameters") if parameters else None,
+        name=name,
+        target=target,
+        labels=labels,
+        priority=priority,
+        serial_key=serial_key,
+        logical_time=to_timestamp(logical_time, "logical_time"),
+        interval_end=to_timestamp(interval_end, "interval_end"),
+        timeout=to_duration(timeout, "timeout"),
+        start_timeout=to_duration(start_timeout, "start_timeout"),
+        queue_timeout=to_duration(queue_timeout, "queue_timeout"),
+        resource_ttl=to_duration(resource_ttl, "resource_ttl"),
+        record_ttl=to_duration(record_ttl, "record_ttl"),
+        verbatim=verbatim,
+        drop_unknown_fields=drop_unknown_fields,
+    )
+    if isinstance(source, str):
+        spec.text = source
+    elif isinstance(source, Mapping):
+        spec.object.CopyFrom(to_struct(source, "source"))
+    elif isinstance(source, TemplateRef):
+        spec.template.CopyFrom(source)
+    elif isinstance(source, Application):
+        spec.application.CopyFrom(source)
+    else:
+        raise TypeError(
+            f"source is a {type(source).__name__}; "
+            "pass a manifest's text, a dict, a TemplateRef or an Application"
+        )
+    return spec
