@@ -181,7 +181,7 @@ fn open_as_submitter<T>(request: Request<T>) -> Result<(Arc<Caller>, T)> {
 
 /// Logs a call that changed something. `subject` is a name or an id, never a caller's values.
 fn audit(caller: &Caller, call: &str, subject: &str) {
-    tracing::info!(caller = caller.name, call, subject = ?subject, "changed");
+    tracing::info!(caller = caller.name, call, subject, "changed");
 }
 
 /// The service is of use as long as its database is; clusters may be away.

@@ -51,6 +51,11 @@ impl Postgres {
         Ok(postgres)
     }
 
+    /// A client program, such as `pg_dump`, of the server's own version.
+    pub async fn tool(name: &str) -> Result<PathBuf> {
+        Ok(POSTGRES.find("postgres").await?.canonicalize()?.with_file_name(name))
+    }
+
     pub fn url(&self, database: &str) -> String {
         format!("postgres://postgres:{}@127.0.0.1:{}/{database}", self.password, self.port)
     }
@@ -80,7 +85,7 @@ impl Postgres {
         _ = fs::remove_dir_all(&new);
         let mut command = self.command("initdb").await?;
         command.arg("-D").arg(&new).arg("--pwfile").arg(self.folder.join("password"));
-        command.args(["-U", "postgres", "-A", "scram-sha-256", "-E", "UTF8", "--no-locale", "-N"]);
+        command.args(["-U", "postgres", "-A", "password", "-E", "UTF8", "--no-locale", "-N"]);
         command.stdout(std::process::Stdio::null()).stderr(fs::File::create(&log)?);
         let advice = if stand_in()?.is_some() {
             "Postgres will not run as root, so the user nobody must reach its programs and data"

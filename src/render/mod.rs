@@ -26,7 +26,6 @@ use crate::{
 use jinja::Rendered;
 use manifest::Draft;
 use sandbox::{Inputs, Pool, Reply, Task};
-use typing::Unknown;
 
 #[derive(Debug)]
 pub enum Error {
@@ -228,7 +227,7 @@ impl Document {
     pub fn read(text: &str, schema: &Schema) -> Result<Self, Faults> {
         let source = yaml::parse(text)?;
         let mut findings = Findings::default();
-        let value = typing::typed(&source, schema, Unknown::Refuse(""), &mut findings);
+        let value = typing::settings(&source, schema, &mut findings);
         typing::require(&value, schema, &mut Vec::new(), &mut findings);
         let document = Self { value, source };
         document.locate(findings.errors).or(document)

@@ -22,7 +22,15 @@ pub enum Unknown {
 
 /// The document as JSON without nulls. What is wrong is left out, and reported.
 pub fn typed(document: &Node, schema: &Schema, unknown: Unknown, findings: &mut Findings) -> Value {
-    let mut typer = Typer { root: schema, unknown, findings, path: Vec::new() };
+    let mut typer = Typer { root: schema, unknown, findings, path: Vec::new(), keeps_empty: false };
+    typer.value(document, schema).unwrap_or_default()
+}
+
+/// As [`typed`], for a file of settings. There a key that is left empty still counts, since
+/// dropping `auth:` or a grant's `targets:` would open what was meant to be closed.
+pub fn settings(document: &Node, schema: &Schema, findings: &mut Findings) -> Value {
+    let unknown = Unknown::Refuse("");
+    let mut typer = Typer { root: schema, unknown, findings, path: Vec::new(), keeps_empty: true };
     typer.value(document, schema).unwrap_or_default()
 }
 
@@ -61,6 +69,7 @@ pub fn require(value: &Value, schema: &Schema, path: &mut Vec<String>, findings:
 struct Typer<'a> {
     root: &'a Schema,
     unknown: Unknown,
+    keeps_empty: bool,
     findings: &'a mut Findings,
     path: Vec<String>,
 }
@@ -68,6 +77,11 @@ struct Typer<'a> {
 impl Typer<'_> {
     fn value(&mut self, node: &Node, schema: &Schema) -> Option<Value> {
         let result = match (&node.content, schema) {
+            (Content::Null, Schema::Object { .. }) if self.keeps_empty => Ok(Map::new().into()),
+            (Content::Null, Schema::Any) if self.keeps_empty => Ok(Value::Null),
+            (Content::Null, Schema::List(_)) if self.keeps_empty => {
+                Err("is empty; give it items, or write []".to_owned())
+            }
             (Content::Null, _) => return None,
             (Content::Expression { text, .. }, Schema::String { .. }) => {
                 scalar(text, false, schema)

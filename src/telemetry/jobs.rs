@@ -116,7 +116,7 @@ fn trace(before: &Job, change: &Change) {
     let trace_id = traceparent.and_then(|parent| parent.split('-').nth(1));
     for event in &change.events {
         let state = <&str>::from(event.state);
-        tracing::info!(job = %job.id, reason = ?event.reason, state, trace_id, "event");
+        tracing::info!(job = %job.id, reason = event.reason, state, trace_id, "event");
     }
     let Some(traceparent) = traceparent else { return };
     let carrier = HashMap::from([("traceparent".to_owned(), traceparent.clone())]);

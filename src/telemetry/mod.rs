@@ -40,7 +40,8 @@ pub fn start_logging(format: LogFormat, level: &str) {
         LogFormat::Human => output.with_ansi(std::io::stderr().is_terminal()).boxed(),
         LogFormat::Json => output.json().flatten_event(true).boxed(),
     };
-    tracing_subscriber::registry().with(output.with_filter(wanted).with_filter(safe)).init();
+    // Filters on the layer would lose the event after each `enabled!` that a library asks.
+    tracing_subscriber::registry().with(output).with(wanted).with(safe).init();
 }
 
 pub struct Telemetry {

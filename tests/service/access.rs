@@ -1,0 +1,223 @@
+//! Callers, their roles, and the targets that they cannot see.
+
+use std::collections::BTreeSet;
+
+use futures::TryStreamExt;
+use tonic_health::pb::{HealthCheckRequest, health_client::HealthClient};
+
+use crate::support::*;
+
+const CALLERS: [&str; 6] = ["viewer", "submitter", "colleague", "outsider", "admin", "nobody"];
+
+async fn guarded() -> (World, Replica) {
+    let tokens = CALLERS.map(|name| format!("{name}: [{}]", digest(&format!("secret-{name}"))));
+    World::configured(&format!(
+        "
+targets: {{etl: {{namespace: $NS, default: true}}, other: {{namespace: $NS}}}}
+auth:
+  tokens: {{{}}}
+  service_accounts: [{{cluster: default, audience: firesteel}}]
+  grants:
+    - {{who: ['token:viewer'], role: viewer, targets: [etl]}}
+    - {{who: ['token:submitter', 'token:colleague', 'sa:default:$NS:worker'], role: submitter, targets: [etl]}}
+    - {{who: ['token:outsider'], role: submitter, targets: [other]}}
+    - {{who: ['token:admin'], role: admin}}",
+        tokens.join(", ")
+    ))
+    .await
+}
+
+fn caller(replica: &Replica, name: &str) -> Service {
+    replica.as_holder_of(&format!("secret-{name}"))
+}
+
+#[tokio::test]
+async fn every_rpc_answers_each_role_as_the_design_says() {
+    use Code::{NotFound as Hidden, Ok, PermissionDenied as Denied};
+    let (world, replica) = guarded().await;
+    let submitter = caller(&replica, "submitter");
+    let (job, kubelet) = (submitter.submit(kubeflow_job()).await, world.kubelet().await);
+    world.pod(&kubelet, &job, "driver").await.exit(0, "Completed").await;
+    world.play(&job, &["COMPLETED"]).await;
+    submitter.reaches(&job, JobState::Succeeded).await;
+
+    let (of_job, spec) =
+        (json!({"jobId": job.id}), json!({"spec": kubeflow_job().with(json!({"target": "etl"}))}));
+    let (template, named) =
+        (json!({"template": {"name": "t", "text": HEAD}}), json!({"name": "t"}));
+    submitter.ask("PutTemplate", template.clone()).await;
+    // The answers to a submitter of another target, a viewer, a submitter, and an admin.
+    let table = [
+        ("SubmitJob", spec.clone(), [Denied, Denied, Ok, Ok]),
+        ("BatchSubmitJobs", json!({"requests": [spec]}), [Denied, Denied, Ok, Ok]),
+        ("RenderJob", spec, [Denied, Denied, Ok, Ok]),
+        ("GetJob", of_job.clone(), [Hidden, Ok, Ok, Ok]),
+        ("ListJobs", json!({}), [Ok, Ok, Ok, Ok]),
+        ("WaitJob", of_job.clone(), [Hidden, Ok, Ok, Ok]),
+        ("CancelJob", of_job.clone(), [Hidden, Denied, Ok, Ok]),
+        ("RerunJob", of_job.clone(), [Hidden, Denied, Ok, Ok]),
+        ("ListEvents", of_job.clone(), [Hidden, Ok, Ok, Ok]),
+        ("WatchEvents", of_job.clone(), [Hidden, Ok, Ok, Ok]),
+        ("StreamLogs", of_job.clone(), [Hidden, Denied, Ok, Ok]),
+        ("DeleteJob", of_job, [Hidden, Denied, Denied, Ok]),
+        ("PutTemplate", template, [Denied, Denied, Ok, Ok]),
+        ("GetTemplate", named.clone(), [Ok, Denied, Ok, Ok]),
+        ("ListTemplates", json!({}), [Ok, Denied, Ok, Ok]),
+        ("DeleteTemplate", named, [Denied, Denied, Ok, Hidden]),
+        ("GetStatus", json!({}), [Denied, Denied, Denied, Ok]),
+        ("ListTargets", json!({}), [Ok, Ok, Ok, Ok]),
+        ("Pause", json!({"target": "etl"}), [Denied, Denied, Denied, Ok]),
+        ("Resume", json!({"target": "etl"}), [Denied, Denied, Denied, Ok]),
+        ("Sweep", json!({}), [Denied, Denied, Denied, Ok]),
+        ("AbandonCluster", json!({"cluster": "default"}), [Denied, Denied, Denied, Ok]),
+    ];
+    let methods = Service::methods();
+    assert_eq!(
+        BTreeSet::from_iter(table.iter().map(|row| row.0)),
+        methods.iter().map(|method| method.name()).collect()
+    );
+    for (method, request, expected) in table {
+        let code = async |service: &Service| {
+            service.call(method, request.clone()).await.map_or_else(|s| s.code(), |_| Ok)
+        };
+        assert_eq!(code(&replica).await, Code::Unauthenticated, "{method}");
+        assert_eq!(code(&replica.as_holder_of("wrong")).await, Code::Unauthenticated, "{method}");
+        assert_eq!(code(&caller(&replica, "nobody")).await, Denied, "{method}");
+        for (name, expected) in
+            ["outsider", "viewer", "submitter", "admin"].into_iter().zip(expected)
+        {
+            assert_eq!(code(&caller(&replica, name)).await, expected, "{method} by {name}");
+        }
+    }
+
+    let log = Value::from_iter(replica.log().lines().map(|line| line.parse::<Value>().unwrap()));
+    let by_admin = items(&log)
+        .iter()
+        .filter(|line| line["caller"] == "token:admin")
+        .map(|line| line["call"].as_str().unwrap());
+    let changing = [
+        "SubmitJob",
+        "BatchSubmitJobs",
+        "CancelJob",
+        "RerunJob",
+        "DeleteJob",
+        "Pause",
+        "Resume",
+        "Sweep",
+        "AbandonCluster",
+    ];
+    assert_eq!(BTreeSet::from_iter(by_admin), changing.into());
+    HealthClient::new(replica.channel.clone()).check(HealthCheckRequest::default()).await.unwrap();
+}
+
+#[tokio::test]
+async fn another_targets_jobs_are_absent_and_a_viewer_sees_no_contents() {
+    let (world, replica) = guarded().await;
+    let [viewer, submitter, colleague, outsider] =
+        ["viewer", "submitter", "colleague", "outsider"].map(|name| caller(&replica, name));
+    let request = json!({"requestId": "shared", "spec": kubeflow_job()});
+    let ours: Job = message(submitter.ask("SubmitJob", request.clone()).await["job"].take());
+    let theirs: Job = message(outsider.ask("SubmitJob", request).await["job"].take());
+    assert_eq!((ours.target.as_str(), theirs.target.as_str()), ("etl", "other"));
+
+    assert_eq!(column(&outsider.ask("ListJobs", json!({})).await["jobs"], "/id"), [&theirs.id]);
+    assert_eq!(outsider.ask("ListJobs", json!({"filter": {"target": "etl"}})).await, json!({}));
+    assert_eq!(
+        column(&outsider.ask("ListTargets", json!({})).await["targets"], "/name"),
+        ["other"]
+    );
+    let mut events = Box::pin(outsider.client.events(message(json!({"fromStart": true}))));
+    assert_eq!(events.try_next().await.unwrap().unwrap().job_id, theirs.id);
+
+    world.play(&ours, &["FAILED"]).await;
+    let seen = viewer.reaches(&ours, JobState::Failed).await;
+    assert_eq!(
+        (viewer.get(&ours).await.spec, seen.manifest.as_str(), seen.diagnosis.unwrap().evidence),
+        (None, "", vec![])
+    );
+
+    let job = submitter.submit(kubeflow_job()).await;
+    colleague.cancel(&job).await;
+    let actors = viewer
+        .events(&job)
+        .await
+        .into_iter()
+        .filter(|event| ["Queued", "CancelRequested"].contains(&&*event.reason));
+    assert_eq!(
+        Vec::from_iter(actors.map(|event| event.actor)),
+        ["token:submitter", "token:colleague"]
+    );
+}
+
+#[tokio::test]
+async fn a_template_is_changed_only_by_its_owners() {
+    let (_world, replica) = guarded().await;
+    let [submitter, colleague] = ["submitter", "colleague"].map(|name| caller(&replica, name));
+    let put = |owners| json!({"template": {"name": "t", "text": HEAD, "owners": owners}});
+    submitter.ask("PutTemplate", put(json!([]))).await;
+    assert_refused(
+        colleague.call("PutTemplate", put(json!(["token:colleague"]))).await,
+        Code::PermissionDenied,
+        "only by token:submitter",
+    );
+    submitter.ask("PutTemplate", put(json!(["token:colleague"]))).await;
+    assert_refused(
+        submitter.call("DeleteTemplate", json!({"name": "t"})).await,
+        Code::PermissionDenied,
+        "only by token:colleague",
+    );
+    colleague.ask("DeleteTemplate", json!({"name": "t"})).await;
+}
+
+#[tokio::test]
+async fn a_service_accounts_token_is_taken_only_for_our_audience() {
+    let (world, replica) = guarded().await;
+    let binding = json!({
+        "metadata": {"name": world.namespace},
+        "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": "system:auth-delegator"},
+        "subjects": [{"kind": "ServiceAccount", "name": "firesteel", "namespace": world.namespace}],
+    });
+    world
+        .admin
+        .post("/apis/rbac.authorization.k8s.io/v1/clusterrolebindings", &binding)
+        .await
+        .unwrap();
+    world
+        .admin
+        .post(&world.path("serviceaccounts"), &json!({"metadata": {"name": "worker"}}))
+        .await
+        .unwrap();
+
+    let worker = replica.as_holder_of(&world.mint_token("worker", &["firesteel"]).await);
+    assert_eq!(
+        worker.submit(kubeflow_job()).await.creator,
+        format!("sa:default:{}:worker", world.namespace)
+    );
+    for audiences in [&[][..], &["another"]] {
+        let stranger = replica.as_holder_of(&world.mint_token("worker", audiences).await);
+        assert_refused(
+            stranger.call("ListJobs", json!({})).await,
+            Code::Unauthenticated,
+            "another audience",
+        );
+    }
+}
+
+#[tokio::test]
+async fn without_auth_only_loopback_is_served() {
+    let output = World::new().await.command("").args(["--listen", "0.0.0.0:0"]).output().unwrap();
+    assert_eq!(output.status.code(), Some(2));
+    assert_contains(String::from_utf8_lossy(&output.stderr), "or pass --allow-anonymous");
+}
+
+#[tokio::test]
+async fn a_new_token_comes_with_the_lines_that_admit_it() {
+    let output = firesteel().args(["token", "new", "billing"]).output().unwrap();
+    let [token, config] =
+        [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+    let (_world, replica) = World::configured(&config).await;
+    assert_eq!(
+        replica.as_holder_of(&token.replace('\n', "")).submit(kubeflow_job()).await.creator,
+        "token:billing"
+    );
+}

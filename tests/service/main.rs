@@ -1,0 +1,34 @@
+//! The service as its users meet it: the real binary over real gRPC, on real Postgres and a real
+//! Kubernetes API server, under the RBAC in `deploy/`.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod access;
+mod airflow;
+mod apache;
+mod application;
+mod bad_input;
+mod cli;
+mod clusters;
+mod config;
+mod database;
+mod diagnosis;
+mod dispatch;
+mod feed;
+mod jobs;
+mod load;
+mod logs;
+mod mirror;
+mod policy;
+mod queue;
+mod rendering;
+mod replicas;
+mod spark;
+mod stopping;
+mod sweeper;
+mod targets;
+mod telemetry;
+mod templates;
+mod tls;
+mod upstream;

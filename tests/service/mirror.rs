@@ -1,0 +1,198 @@
+//! Every transition is recorded once and in order, or the gap is marked.
+
+use firesteel::proto::{EventSource, EventType};
+use futures::future::join_all;
+
+use crate::support::*;
+
+fn histories() -> Vec<Value> {
+    let all: Vec<Value> =
+        serde_json::from_str(include_str!("../data/status-sequences.json")).unwrap();
+    assert_eq!(all.len(), 21);
+    all
+}
+
+async fn submit_for(service: &Service, history: &Value) -> Job {
+    let base = match (history["dialect"].as_str(), history["kind"].as_str()) {
+        (Some("kubeflow"), _) => kubeflow_job(),
+        (_, Some("SparkCluster")) => apache_cluster(),
+        _ => apache_job(),
+    };
+    let patch = history.get("spec_patch").cloned().unwrap_or(json!({}));
+    service.reaches(&service.submit(base.with_spec(patch)).await, JobState::Submitted).await
+}
+
+async fn assert_recorded(service: &Service, job: &Job, history: &Value) {
+    let (name, expected) = (&history["name"], &history["expect"]);
+    let states = column(&expected["operator_states"], "");
+    let mut events =
+        until(async || service.events(job).await, |events| events.len() >= 2 + states.len()).await;
+    assert!(events.iter().zip(1..).all(|(event, index)| event.index == index), "{name}");
+    let own = Vec::from_iter(
+        events.extract_if(.., |event| event.source() != EventSource::Operator).map(|e| e.reason),
+    );
+    assert_eq!(own, ["Queued", "Created"], "{name}");
+    assert_eq!(Vec::from_iter(events.iter().map(|event| &event.reason)), states, "{name}");
+    let warnings = events.iter().filter(|event| event.r#type() == EventType::Warning);
+    assert_eq!(
+        Vec::from_iter(warnings.map(|event| &event.reason)),
+        column(&expected["warnings"], ""),
+        "{name}"
+    );
+    let job = service.get(job).await;
+    assert_eq!(job.state().name(), expected["final"], "{name}");
+    assert_eq!(job.end_time.is_some(), job.state().is_final(), "{name}");
+}
+
+#[tokio::test]
+async fn each_history_gives_exactly_its_events_and_outcome() {
+    let (world, service) = World::served().await;
+    service.mirrors(&world).await;
+    let histories = histories();
+    join_all(histories.iter().map(async |history| {
+        let job = submit_for(&service, history).await;
+        world.write_statuses(&job, items(&history["statuses"])).await;
+        assert_recorded(&service, &job, history).await;
+    }))
+    .await;
+}
+
+#[tokio::test]
+async fn each_history_is_recovered_although_the_position_has_expired() {
+    let (world, mut service) = World::served().await;
+    let histories = histories();
+    let jobs = join_all(histories.iter().map(|history| submit_for(&service, history))).await;
+    service.terminate().await;
+    for (job, history) in jobs.iter().zip(&histories) {
+        world.write_statuses(job, items(&history["statuses"])).await;
+    }
+    world.expire_positions().await;
+    service.restart().await;
+    for (job, history) in jobs.iter().zip(&histories) {
+        assert_recorded(&service, job, history).await;
+    }
+}
+
+const WHOLE_LIFE: [&str; 4] = ["SUBMITTED", "RUNNING", "SUCCEEDING", "COMPLETED"];
+const WHOLE_STORY: [&str; 7] =
+    ["Queued", "Created", "SUBMITTED", "RUNNING", "SUCCEEDING", "COMPLETED", "ResourceDeleted"];
+
+#[tokio::test]
+async fn a_life_and_a_deletion_during_a_crash_are_recorded() {
+    for is_position_expired in [false, true] {
+        let (world, mut service) = World::served().await;
+        service.mirrors(&world).await;
+        let job = service.reaches(&service.submit(kubeflow_job()).await, JobState::Submitted).await;
+        service.kill().await;
+        world.play(&job, &WHOLE_LIFE).await;
+        world.admin.delete(&path_of(&job)).await.unwrap();
+        if is_position_expired {
+            world.expire_positions().await;
+        }
+        world.expire_leases().await;
+        service.restart().await;
+
+        service.reaches(&job, JobState::Succeeded).await;
+        assert_eq!(
+            until(async || service.reasons(&job).await, |all| all.len() >= 7).await,
+            WHOLE_STORY
+        );
+    }
+}
+
+#[tokio::test]
+async fn where_the_past_is_compacted_jobs_reach_their_true_states_and_the_gap_is_marked() {
+    let world = World::new().await;
+    let proxy = world.proxy().await;
+    let mut service = world.serve("").await;
+    service.mirrors(&world).await;
+    let jobs = service.submit_many(4, kubeflow_job()).await;
+    let [ended, running, lost, untouched] = &jobs[..] else { unreachable!() };
+    for job in &jobs {
+        world.play(job, &["SUBMITTED"]).await;
+        service.job_when(job, |job| job.operator_state == "SUBMITTED").await;
+    }
+    service.terminate().await;
+    world.play(ended, &WHOLE_LIFE[1..]).await;
+    world.play(running, &["RUNNING"]).await;
+    world.admin.delete(&path_of(lost)).await.unwrap();
+    world.expire_positions().await;
+    proxy.on("resourceVersionMatch=Exact", Action::Refuse(410, "too old resource version"));
+    service.restart().await;
+
+    service.reaches(ended, JobState::Succeeded).await;
+    assert_eq!(service.reasons(ended).await[3..], ["WatchGap", "COMPLETED"]);
+    service.reaches(running, JobState::Running).await;
+    service.reaches(lost, JobState::Failed).await;
+    assert_eq!(service.reasons(lost).await[3..], ["WatchGap", "ResourceLost"]);
+    assert_eq!(service.reasons(untouched).await, ["Queued", "Created", "SUBMITTED"]);
+}
+
+#[tokio::test]
+async fn a_position_in_the_future_counts_as_expired() {
+    let (world, mut service) = World::served().await;
+    service.mirrors(&world).await;
+    let job = service.reaches(&service.submit(kubeflow_job()).await, JobState::Submitted).await;
+    service.terminate().await;
+    world.execute("update watches set position = 999999999999").await;
+    world.play(&job, &WHOLE_LIFE).await;
+    service.restart().await;
+    service.reaches(&job, JobState::Succeeded).await;
+}
+
+#[tokio::test]
+async fn a_resource_deleted_by_hand_is_lost_but_one_that_loses_its_labels_is_not() {
+    let (world, service) = World::served().await;
+    let jobs = service.submit_many(2, kubeflow_job()).await;
+    for job in &jobs {
+        world.play(job, &["RUNNING"]).await;
+        service.reaches(job, JobState::Running).await;
+    }
+    world.admin.delete(&path_of(&jobs[0])).await.unwrap();
+    world.admin.merge(&path_of(&jobs[1]), &json!({"metadata": {"labels": null}})).await.unwrap();
+    world.play(&jobs[1], &["SUCCEEDING", "COMPLETED"]).await;
+
+    assert_eq!(service.reaches(&jobs[0], JobState::Failed).await.reason, "ResourceLost");
+    service.reaches(&jobs[1], JobState::Succeeded).await;
+    assert_eq!(service.reasons(&jobs[1]).await[2..], ["RUNNING", "SUCCEEDING", "COMPLETED"]);
+}
+
+#[tokio::test]
+async fn odd_statuses_are_recorded_and_change_no_ended_job() {
+    let (world, service) = World::served().await;
+    let job = service.submit(kubeflow_job()).await;
+    let noisy = json!({"applicationState": {"errorMessage": "é\0".repeat(20_000)}, "terminationTime": "2999-01-01T00:00:00Z"});
+    let statuses = ["RUNNING", "BRAND_NEW", "FAILED", "INVALIDATING"]
+        .map(|state| kubeflow_status(state).with(noisy.clone()));
+    world.write_statuses(&job, &statuses).await;
+
+    let events = until(async || service.events(&job).await, |events| events.len() == 6).await;
+    let seen = Vec::from_iter(
+        events[2..].iter().map(|event| (event.reason.as_str(), event.state().name())),
+    );
+    assert_eq!(
+        seen,
+        [
+            ("RUNNING", "RUNNING"),
+            ("BRAND_NEW", "RUNNING"),
+            ("FAILED", "FAILED"),
+            ("INVALIDATING", "FAILED")
+        ]
+    );
+    assert!((16_000..=16_384).contains(&events[4].message.len()));
+    assert!(instant(service.get(&job).await.end_time) <= jiff::Timestamp::now());
+}
+
+#[tokio::test]
+async fn a_job_that_no_operator_picks_up_says_so() {
+    let (world, service) = World::served().await;
+    let job = service.reaches(&service.submit(kubeflow_job()).await, JobState::Submitted).await;
+    world.execute("update jobs set submit_time = now() - interval '121 s', due_time = now(), revision = revision + 1").await;
+
+    assert_eq!(service.waits_for(&job, "NotPickedUp").await.diagnosis.unwrap().cause, "NoOperator");
+    let status = service.ask("GetStatus", json!({})).await;
+    assert_contains(status["clusters"][0]["lastError"].to_string(), "is the operator running?");
+    assert_eq!(status["clusters"][0]["backlog"], 1);
+    world.play(&job, &["RUNNING"]).await;
+    assert_eq!(service.reaches(&job, JobState::Running).await.reason, "");
+}

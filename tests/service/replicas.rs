@@ -1,0 +1,97 @@
+//! Replicas that stop, die or freeze, and an API server that restarts.
+
+use nix::sys::signal::Signal;
+
+use crate::support::*;
+
+async fn leader_and_standby() -> (World, Replica, Replica, Job) {
+    let (world, leader) = World::served().await;
+    leader.mirrors(&world).await;
+    let standby = world.serve("").await;
+    let job = standby.reaches(&standby.submit(kubeflow_job()).await, JobState::Submitted).await;
+    (world, leader, standby, job)
+}
+
+#[tokio::test]
+async fn a_killed_leaders_lease_runs_out_within_ten_seconds_and_is_taken() {
+    let (world, mut leader, standby, job) = leader_and_standby().await;
+    leader.kill().await;
+    assert!(
+        world.number("select ceil(extract(epoch from expire_time - now())) from leases").await
+            <= 10
+    );
+    world.play(&job, &["RUNNING", "COMPLETED"]).await;
+    standby.reaches(&job, JobState::Succeeded).await;
+    assert_eq!(standby.reasons(&job).await, ["Queued", "Created", "RUNNING", "COMPLETED"]);
+}
+
+#[tokio::test]
+async fn a_stopping_leader_hands_over_its_lease_and_its_streams() {
+    let (world, mut leader, standby, job) = leader_and_standby().await;
+    let mut stream = leader
+        .client
+        .jobs()
+        .watch_events(message::<firesteel::proto::WatchEventsRequest>(json!({})))
+        .await
+        .unwrap()
+        .into_inner();
+    stream.message().await.unwrap();
+    leader.terminate().await;
+    assert_eq!(stream.message().await.unwrap_err().code(), Code::Unavailable);
+    assert_eq!(
+        world.number("select count(*) from leases where epoch = 1 and expire_time > now()").await,
+        0
+    );
+    world.play(&job, &["RUNNING"]).await;
+    standby.reaches(&job, JobState::Running).await;
+}
+
+#[tokio::test]
+async fn a_frozen_leader_holds_no_lock_and_is_fenced_when_it_wakes() {
+    let (world, mut leader, standby, job) = leader_and_standby().await;
+    // Holding the feed's lock keeps the leader inside a write for as long as it takes to freeze it.
+    let mut blocker = world.database.begin().await.unwrap();
+    sqlx::query("select pg_advisory_xact_lock('events'::regclass::oid::bigint)")
+        .execute(&mut *blocker)
+        .await
+        .unwrap();
+    world.play(&job, &["SUBMITTED"]).await;
+    let waiting = "select count(*) from pg_stat_activity where wait_event = 'advisory' and datname = current_database()";
+    until(async || world.number(waiting).await, |writers| *writers == 1).await;
+    leader.process.signal(Signal::SIGSTOP);
+    blocker.rollback().await.unwrap();
+
+    standby.reaches(&standby.submit(kubeflow_job()).await, JobState::Submitted).await;
+    world.play(&job, &["RUNNING"]).await;
+    standby.reaches(&job, JobState::Running).await;
+    leader.process.signal(Signal::SIGCONT);
+    world.play(&job, &["COMPLETED"]).await;
+    until(async || leader.log(), |log| log.contains("gives up the cluster")).await;
+    leader.reaches(&job, JobState::Succeeded).await;
+    assert_eq!(
+        leader.reasons(&job).await,
+        ["Queued", "Created", "SUBMITTED", "RUNNING", "COMPLETED"]
+    );
+}
+
+#[tokio::test]
+async fn statuses_from_before_a_restart_of_the_api_server_are_all_recovered() {
+    let mut servers = Servers::start(&["fsync=off"], &[]).await;
+    let world = World::on(&servers).await;
+    let mut service = world.serve("").await;
+    service.mirrors(&world).await;
+    let job = service.reaches(&service.submit(kubeflow_job()).await, JobState::Submitted).await;
+    service.terminate().await;
+    world.play(&job, &["SUBMITTED", "RUNNING", "SUCCEEDING", "COMPLETED"]).await;
+    servers.kubernetes.crash();
+    servers.kubernetes.resume().await.unwrap();
+    let proxy = world.proxy_to(&servers.kubernetes).await;
+
+    let service = world.serve("").await;
+    service.reaches(&job, JobState::Succeeded).await;
+    assert_eq!(
+        service.reasons(&job).await,
+        ["Queued", "Created", "SUBMITTED", "RUNNING", "SUCCEEDING", "COMPLETED"]
+    );
+    assert!(!proxy.requests("resourceVersionMatch=Exact").is_empty());
+}

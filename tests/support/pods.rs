@@ -1,0 +1,77 @@
+//! Pods of jobs, as an operator and a kubelet would leave them.
+
+use firesteel::dev::{Admin, Kubelet, Log};
+
+use super::*;
+
+pub struct Pod {
+    pub name: String,
+    pub path: String,
+    pub log: Log,
+    container: String,
+    admin: Admin,
+}
+
+impl World {
+    pub async fn kubelet(&self) -> Kubelet {
+        Kubelet::start(self.admin.clone(), &self.namespace).await.unwrap()
+    }
+
+    /// A pending pod of `job`, in which a sidecar comes before Spark's container.
+    pub async fn pod(&self, kubelet: &Kubelet, job: &Job, role: &str) -> Pod {
+        let labels = self.created(job).await["metadata"]["labels"].take();
+        let labels = labels.with(json!({"spark-role": role, "spark-app-selector": "spark-123"}));
+        let (name, container) =
+            (format!("{}-{role}", name_of(job)), format!("spark-kubernetes-{role}"));
+        let pod = json!({
+            "metadata": {"name": name, "namespace": self.namespace, "labels": labels},
+            "spec": {"containers": [{"name": "sidecar", "image": "x"}, {"name": container, "image": "x"}]},
+        });
+        let log = kubelet.admit(pod, &container).await.unwrap();
+        Pod {
+            path: format!("{}/{name}", self.path("pods")),
+            name,
+            log,
+            container,
+            admin: self.admin.clone(),
+        }
+    }
+
+    /// A Warning event about `pod`, as a scheduler or a kubelet writes one.
+    pub async fn warn_about(&self, pod: &Pod, reason: &str, message: &str) {
+        let uid = self.admin.get(&pod.path).await.unwrap()["metadata"]["uid"].take();
+        let event = json!({
+            "metadata": {"generateName": "warning-"},
+            "involvedObject": {"kind": "Pod", "namespace": self.namespace, "name": pod.name, "uid": uid},
+            "type": "Warning",
+            "reason": reason,
+            "message": message,
+        });
+        self.admin.post(&self.path("events"), &event).await.unwrap();
+    }
+}
+
+impl Pod {
+    pub async fn set(&self, status: Value) {
+        self.admin
+            .merge(&format!("{}/status", self.path), &json!({"status": status}))
+            .await
+            .unwrap();
+    }
+
+    pub async fn set_container(&self, phase: &str, state: Value) {
+        let container = json!({"name": self.container, "image": "x", "state": state});
+        self.set(json!({"phase": phase, "containerStatuses": [container]})).await;
+    }
+
+    pub async fn start(&self) {
+        self.set_container("Running", json!({"running": {}})).await;
+    }
+
+    pub async fn exit(&self, code: i32, reason: &str) {
+        self.log.end();
+        let phase = if code == 0 { "Succeeded" } else { "Failed" };
+        self.set_container(phase, json!({"terminated": {"exitCode": code, "reason": reason}}))
+            .await;
+    }
+}

@@ -1,0 +1,155 @@
+//! Stands between the service and the real API server, and answers in its place when told to.
+
+use std::sync::{Arc, Mutex};
+
+use axum::{
+    Router,
+    body::Body,
+    extract::{Request, State},
+    response::{IntoResponse, Response},
+};
+use firesteel::dev::Kubernetes;
+use http::StatusCode;
+use kube::config::Kubeconfig;
+use tokio::{net::TcpListener, sync::Notify};
+use tokio_util::task::AbortOnDropHandle;
+
+use super::*;
+
+#[derive(Clone)]
+pub enum Action {
+    Pass,
+    /// Answers with this code and message, and passes nothing on.
+    Refuse(u16, &'static str),
+    /// Passes the request on, and breaks the connection in place of the answer.
+    LoseAnswer,
+    /// Passes the request on once it is notified.
+    Hold(Arc<Notify>),
+    /// Asks for a watch from a position that the server no longer has.
+    ExpirePosition,
+}
+
+/// Is given a request's method and URL, such as `GET /api/v1/pods?watch=true`.
+type Rule = Box<dyn FnMut(&str) -> Action + Send>;
+
+struct Shared {
+    upstream: kube::Client,
+    rule: Mutex<Rule>,
+    requests: Mutex<Vec<String>>,
+}
+
+pub struct Proxy {
+    /// For faults of the connection itself.
+    pub relay: Relay,
+    shared: Arc<Shared>,
+    _server: AbortOnDropHandle<std::io::Result<()>>,
+}
+
+impl World {
+    pub async fn proxy(&self) -> Proxy {
+        self.proxy_to(&Servers::shared().kubernetes).await
+    }
+
+    /// Sends the replicas that start from now on through a proxy, with the token in the file `token`.
+    pub async fn proxy_to(&self, kubernetes: &Kubernetes) -> Proxy {
+        let anonymous =
+            Kubeconfig::from_yaml(&kubernetes.kubeconfig_for(kubernetes.port, &json!({}))).unwrap();
+        let mut config =
+            kube::Config::from_custom_kubeconfig(anonymous, &Default::default()).await.unwrap();
+        (config.proxy_url, config.default_retry) = (None, false);
+        let rule: Mutex<Rule> = Mutex::new(Box::new(|_| Action::Pass));
+        let shared = Arc::new(Shared {
+            upstream: config.try_into().unwrap(),
+            rule,
+            requests: Mutex::default(),
+        });
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let relay = Relay::to(listener.local_addr().unwrap().port()).await;
+        let listener = axum::serve::ListenerExt::tap_io(listener, |connection| {
+            _ = connection.set_nodelay(true)
+        });
+        let server =
+            axum::serve(listener, Router::new().fallback(handle).with_state(shared.clone()));
+
+        let user = json!({"tokenFile": self.write("token", &self.token)});
+        self.write(
+            "kubeconfig",
+            kubernetes.kubeconfig_for(relay.port, &user).replace("https:", "http:"),
+        );
+        Proxy { relay, shared, _server: AbortOnDropHandle::new(tokio::spawn(server.into_future())) }
+    }
+}
+
+impl Proxy {
+    pub fn rule(&self, rule: impl FnMut(&str) -> Action + Send + 'static) {
+        *self.shared.rule.lock().unwrap() = Box::new(rule);
+    }
+
+    /// Does `action` to every request that holds `part`, and passes the rest.
+    pub fn on(&self, part: &'static str, action: Action) {
+        self.rule(
+            move |request| if request.contains(part) { action.clone() } else { Action::Pass },
+        );
+    }
+
+    /// Treats the next creates as `actions` says, one each, and passes all else.
+    pub fn on_creates(&self, actions: impl IntoIterator<Item = Action>) {
+        let mut actions = Vec::from_iter(actions).into_iter();
+        self.rule(move |request| {
+            request.starts_with("POST").then(|| actions.next()).flatten().unwrap_or(Action::Pass)
+        });
+    }
+
+    pub fn requests(&self, part: &str) -> Vec<String> {
+        self.shared
+            .requests
+            .lock()
+            .unwrap()
+            .iter()
+            .filter(|request| request.contains(part))
+            .cloned()
+            .collect()
+    }
+}
+
+async fn handle(State(shared): State<Arc<Shared>>, request: Request) -> Response {
+    let line = format!("{} {}", request.method(), request.uri());
+    let action = (shared.rule.lock().unwrap())(&line);
+    shared.requests.lock().unwrap().push(line);
+    let (mut head, body) = request.into_parts();
+    let Ok(body) = axum::body::to_bytes(body, usize::MAX).await else { return broken() };
+    match &action {
+        Action::Refuse(code, message) => {
+            let status =
+                json!({"kind": "Status", "status": "Failure", "code": code, "message": message});
+            let retry_after = if *code == 429 { "2" } else { "0" };
+            return (
+                StatusCode::from_u16(*code).unwrap(),
+                [("retry-after", retry_after)],
+                status.to_string(),
+            )
+                .into_response();
+        }
+        Action::Hold(release) => release.notified().await,
+        Action::ExpirePosition => {
+            head.uri = head
+                .uri
+                .to_string()
+                .replace("resourceVersion=", "resourceVersion=1&was=")
+                .parse()
+                .unwrap();
+        }
+        Action::Pass | Action::LoseAnswer => {}
+    }
+    head.headers.remove(http::header::HOST);
+    match shared.upstream.send(http::Request::from_parts(head, body.into())).await {
+        Ok(response) if !matches!(action, Action::LoseAnswer) => response.map(Body::new),
+        _ => broken(),
+    }
+}
+
+fn broken() -> Response {
+    Response::new(Body::from_stream(futures::stream::iter([Err::<String, _>(
+        "the answer is lost",
+    )])))
+}

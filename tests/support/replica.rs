@@ -1,0 +1,138 @@
+//! The real binary, serving.
+
+use std::{fs, ops::Deref, path::PathBuf, process::Command};
+
+use firesteel::dev::{Process, free_port};
+use nix::sys::signal::Signal;
+
+use super::*;
+
+/// The binary, with nothing of the developer's environment.
+pub fn firesteel() -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_firesteel"));
+    command.env_clear();
+    command
+}
+
+pub struct Replica {
+    pub process: Process,
+    pub address: String,
+    pub http_address: String,
+    command: Command,
+    log: PathBuf,
+    service: Service,
+}
+
+impl World {
+    pub async fn serve(&self, config: &str) -> Replica {
+        Replica::start(self.command(config), self).await
+    }
+
+    /// `firesteel serve`, for a test to add to.
+    pub fn command(&self, config: &str) -> Command {
+        let mut command = firesteel();
+        command.current_dir(self.folder()).args([
+            "serve",
+            "--log-format",
+            "json",
+            "--kubeconfig",
+            "kubeconfig",
+        ]);
+        command.env("DATABASE_URL", &self.database_url);
+        if !config.is_empty() {
+            let name = format!("config-{}.yaml", fastrand::u32(..));
+            command.args(["--config", &self.write(&name, config.replace("$NS", &self.namespace))]);
+        }
+        if !config.contains("targets:") {
+            command.args(["--namespace", &self.namespace]);
+        }
+        command
+    }
+}
+
+impl Replica {
+    pub async fn start(mut command: Command, world: &World) -> Self {
+        let [address, http_address] = [(); 2].map(|()| format!("127.0.0.1:{}", free_port()));
+        command.args(["--listen", &address, "--http-listen", &http_address]);
+        let log = world.folder().join(format!("{address}.log"));
+        let process = launch(&mut command, &log).await.unwrap();
+        Self { service: Service::at(&address, None), process, address, http_address, command, log }
+    }
+
+    pub async fn kill(&mut self) {
+        self.process.signal(Signal::SIGKILL);
+        self.process.ended().await;
+    }
+
+    pub async fn terminate(&mut self) {
+        self.process.signal(Signal::SIGTERM);
+        assert!(self.process.ended().await.success(), "{}", self.log());
+    }
+
+    /// Starts again, on the same address.
+    pub async fn restart(&mut self) {
+        self.process = eventually(async || launch(&mut self.command, &self.log).await).await;
+        self.service = Service::at(&self.address, None);
+    }
+
+    pub fn as_holder_of(&self, token: &str) -> Service {
+        Service::at(&self.address, Some(token))
+    }
+
+    pub fn log(&self) -> String {
+        fs::read_to_string(&self.log).unwrap_or_default()
+    }
+
+    /// The whole response to a GET on the HTTP address.
+    pub async fn http(&self, path: &str) -> String {
+        use tokio::io::{AsyncReadExt, AsyncWriteExt};
+        let mut connection = tokio::net::TcpStream::connect(&self.http_address).await.unwrap();
+        connection.write_all(format!("GET {path} HTTP/1.0\r\n\r\n").as_bytes()).await.unwrap();
+        let mut response = String::new();
+        connection.read_to_string(&mut response).await.unwrap();
+        response
+    }
+
+    /// The proportional set size of the replica and its render workers, in MB.
+    #[cfg(target_os = "linux")]
+    pub fn memory(&self) -> f64 {
+        let read = |path: PathBuf| fs::read_to_string(path).unwrap_or_default();
+        let threads = fs::read_dir(format!("/proc/{}/task", self.process.id())).unwrap();
+        let children =
+            String::from_iter(threads.map(|thread| read(thread.unwrap().path().join("children"))));
+        let kib = |id: &str| {
+            let sums = read(format!("/proc/{id}/smaps_rollup").into());
+            sums.lines().find_map(|line| {
+                line.strip_prefix("Pss:")?.trim_end_matches("kB").trim().parse::<f64>().ok()
+            })
+        };
+        let own = self.process.id().to_string();
+        children.split_whitespace().chain([own.as_str()]).filter_map(kib).sum::<f64>() * 1024.0
+            / 1e6
+    }
+}
+
+async fn launch(command: &mut Command, log: &std::path::Path) -> anyhow::Result<Process> {
+    let is_ready = || async {
+        fs::read_to_string(log).is_ok_and(|log| log.contains(r#""message":"serving""#))
+    };
+    Process::serve(command, Signal::SIGKILL, log, is_ready).await
+}
+
+impl Deref for Replica {
+    type Target = Service;
+
+    fn deref(&self) -> &Service {
+        &self.service
+    }
+}
+
+impl Drop for Replica {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            let log = self.log();
+            let complaints = log.lines().filter(|line| !line.contains(r#""level":"INFO""#));
+            complaints.rev().take(8).for_each(|line| eprintln!("{}: {line}", self.address));
+        }
+    }
+}

@@ -1,0 +1,227 @@
+//! One installation: a database and a namespace of its own, on servers that the tests share.
+
+use std::{
+    env, fs,
+    path::{Path, PathBuf},
+    sync::LazyLock,
+};
+
+use firesteel::dev::{self, Admin, Kubernetes, Postgres, Scratch};
+use sqlx::{AssertSqlSafe, Connection, PgConnection, PgPool};
+
+use super::*;
+
+pub struct Servers {
+    pub postgres: Postgres,
+    pub kubernetes: Kubernetes,
+    pub folder: Scratch,
+}
+
+/// The operators' own files, where `FIRESTEEL_UPSTREAM` names a folder of them.
+pub fn upstream(part: &str) -> Option<Vec<PathBuf>> {
+    let root = PathBuf::from(env::var_os("FIRESTEEL_UPSTREAM")?);
+    let folders = ["kubeflow", "apache"]
+        .map(|operator| fs::read_dir(root.join(operator).join(part)).unwrap());
+    Some(folders.into_iter().flatten().map(|entry| entry.unwrap().path()).collect())
+}
+
+impl Servers {
+    pub async fn start(settings: &[&str], flags: &[&str]) -> Self {
+        let servers = Self::without_operators(settings, flags).await;
+        servers.install("").await;
+        servers
+    }
+
+    pub async fn without_operators(settings: &[&str], flags: &[&str]) -> Self {
+        let folder = Scratch::new().unwrap();
+        let (postgres, kubernetes) = tokio::try_join!(
+            Postgres::start(folder.path(), settings),
+            Kubernetes::start(folder.path(), flags)
+        )
+        .unwrap();
+        Self { postgres, kubernetes, folder }
+    }
+
+    /// Installs the CRDs whose names end in `group`: the operators' own if they are at hand.
+    pub async fn install(&self, group: &str) {
+        let read = |path: PathBuf| {
+            serde_saphyr::from_str::<Value>(&fs::read_to_string(path).unwrap()).unwrap()
+        };
+        let mut all = upstream("crds")
+            .map_or_else(dev::definitions, |paths| paths.into_iter().map(read).collect());
+        all.retain(|definition| definition["spec"]["group"].as_str().unwrap().ends_with(group));
+        self.kubernetes.admin().await.unwrap().install(&all).await.unwrap();
+    }
+
+    pub fn shared() -> &'static Self {
+        static SHARED: LazyLock<Servers> = LazyLock::new(|| {
+            let start = Servers::start(&["fsync=off", "max_connections=300"], &[]);
+            std::thread::scope(|scope| {
+                scope
+                    .spawn(|| tokio::runtime::Runtime::new().unwrap().block_on(start))
+                    .join()
+                    .unwrap()
+            })
+        });
+        &SHARED
+    }
+}
+
+pub struct World {
+    pub namespace: String,
+    pub admin: Admin,
+    pub database: PgPool,
+    /// What the service is told, which may be a relay's address.
+    pub database_url: String,
+    /// The service's own token, which has the rights in `deploy/rbac.yaml` and no others.
+    pub token: String,
+    folder: PathBuf,
+}
+
+impl World {
+    pub async fn new() -> Self {
+        Self::on(Servers::shared()).await
+    }
+
+    /// A world with one replica, and no configuration file.
+    pub async fn served() -> (Self, Replica) {
+        Self::configured("").await
+    }
+
+    /// `$NS` in `config` stands for the namespace.
+    pub async fn configured(config: &str) -> (Self, Replica) {
+        let world = Self::new().await;
+        let replica = world.serve(config).await;
+        (world, replica)
+    }
+
+    pub async fn on(servers: &Servers) -> Self {
+        let namespace = format!("t{}", &uuid::Uuid::new_v4().simple().to_string()[..12]);
+        let mut connection =
+            PgConnection::connect(&servers.postgres.url("postgres")).await.unwrap();
+        sqlx::query(AssertSqlSafe(format!("create database {namespace}")))
+            .execute(&mut connection)
+            .await
+            .unwrap();
+        let (admin, database_url) =
+            (servers.kubernetes.admin().await.unwrap(), servers.postgres.url(&namespace));
+        let folder = servers.folder.path().join(&namespace);
+        fs::create_dir(&folder).unwrap();
+        let database = PgPool::connect_lazy(&database_url).unwrap();
+        let mut world =
+            Self { namespace, admin, database, database_url, token: String::new(), folder };
+        world.token = world.move_into(&servers.kubernetes, "kubeconfig").await;
+        world
+    }
+
+    /// Makes the namespace and the service's account in a cluster, and writes `kubeconfig` for it.
+    pub async fn move_into(&self, kubernetes: &Kubernetes, kubeconfig: &str) -> String {
+        let (admin, namespace) = (kubernetes.admin().await.unwrap(), &self.namespace);
+        admin.post("/api/v1/namespaces", &json!({"metadata": {"name": namespace}})).await.unwrap();
+        for object in
+            serde_saphyr::from_multiple::<Value>(include_str!("../../deploy/rbac.yaml")).unwrap()
+        {
+            let api = if object["apiVersion"] == "v1" {
+                "api/v1"
+            } else {
+                "apis/rbac.authorization.k8s.io/v1"
+            };
+            let plural = object["kind"].as_str().unwrap().to_lowercase() + "s";
+            admin.post(&format!("/{api}/namespaces/{namespace}/{plural}"), &object).await.unwrap();
+        }
+        let token = mint(&admin, namespace, "firesteel", &[]).await;
+        self.write(
+            kubeconfig,
+            kubernetes.kubeconfig_for(kubernetes.port, &json!({"token": token})),
+        );
+        token
+    }
+
+    pub async fn mint_token(&self, account: &str, audiences: &[&str]) -> String {
+        mint(&self.admin, &self.namespace, account, audiences).await
+    }
+
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    /// Replaces the file in one step, as a kubelet does a mounted one.
+    pub fn write(&self, name: &str, content: impl AsRef<[u8]>) -> String {
+        fs::write(self.folder.join("new"), content).unwrap();
+        fs::rename(self.folder.join("new"), self.folder.join(name)).unwrap();
+        self.folder.join(name).display().to_string()
+    }
+
+    pub fn path(&self, plural: &str) -> String {
+        format!("/api/v1/namespaces/{}/{plural}", self.namespace)
+    }
+
+    pub fn collection(&self) -> String {
+        format!(
+            "/apis/sparkoperator.k8s.io/v1beta2/namespaces/{}/sparkapplications",
+            self.namespace
+        )
+    }
+
+    /// The names of the Kubeflow resources that exist.
+    pub async fn resources(&self) -> Vec<String> {
+        let list = self.admin.get(&self.collection()).await.unwrap();
+        column(&list["items"], "/metadata/name").into_iter().map(str::to_owned).collect()
+    }
+
+    pub async fn exists(&self, job: &Job) -> bool {
+        self.admin.get(&path_of(job)).await.is_ok()
+    }
+
+    /// Waits for the job's resource, and gives it.
+    pub async fn created(&self, job: &Job) -> Value {
+        eventually(async || self.admin.get(&path_of(job)).await).await
+    }
+
+    pub async fn gone(&self, path: &str) {
+        until(async || self.admin.get(path).await.is_ok(), |exists| !exists).await;
+    }
+
+    /// Writes each status, as fast as the API server takes it.
+    pub async fn write_statuses(&self, job: &Job, statuses: &[Value]) {
+        self.created(job).await;
+        for status in statuses {
+            self.admin.set_status(&path_of(job), status).await.unwrap();
+        }
+    }
+
+    /// Takes a Kubeflow job through `states`.
+    pub async fn play(&self, job: &Job, states: &[&str]) {
+        self.write_statuses(
+            job,
+            &Vec::from_iter(states.iter().map(|state| kubeflow_status(state))),
+        )
+        .await;
+    }
+
+    pub async fn execute(&self, sql: &str) {
+        sqlx::raw_sql(AssertSqlSafe(sql.to_owned())).execute(&self.database).await.unwrap();
+    }
+
+    /// Runs a query whose result is one number.
+    pub async fn number(&self, sql: &str) -> i64 {
+        let query = sqlx::query_scalar(AssertSqlSafe(format!("select ({sql})::bigint")));
+        query.fetch_one(&self.database).await.unwrap()
+    }
+
+    /// Makes every stored watch position one that the API server no longer has.
+    pub async fn expire_positions(&self) {
+        self.execute("update watches set position = 1").await;
+    }
+
+    /// Spares the next replica the ten seconds that a killed one's lease still has.
+    pub async fn expire_leases(&self) {
+        self.execute("update leases set expire_time = now()").await;
+    }
+}
+
+async fn mint(admin: &Admin, namespace: &str, account: &str, audiences: &[&str]) -> String {
+    let path = format!("/api/v1/namespaces/{namespace}/serviceaccounts/{account}/token");
+    let request = json!({"spec": {"audiences": audiences, "expirationSeconds": 86_400}});
+    admin.post(&path, &request).await.unwrap()["status"]["token"].as_str().unwrap().to_owned()
+}
