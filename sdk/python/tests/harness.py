@@ -3,8 +3,8 @@
 import hashlib
 import json
 import os
+import re
 import secrets
-import socket
 import subprocess
 import time
 from pathlib import Path
@@ -36,18 +36,12 @@ def eventually(look, is_right=bool, seconds=120):
         time.sleep(0.2)
 
 
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
-
-
 class Service:
     """Jobs run in the target `etl`. The target `held` is paused, so its jobs stay queued."""
 
     def __init__(self, folder):
         self.folder = folder
-        self.port = free_port()
-        self.url = f"https://127.0.0.1:{self.port}"
+        self.port = 0
         self.token = secrets.token_hex()
         self.viewer_token = secrets.token_hex()
         self.authority = trustme.CA()
@@ -84,15 +78,21 @@ class Service:
             },
         }
 
+    @property
+    def url(self):
+        return f"https://127.0.0.1:{self.port}"
+
     def settings(self, **overrides):
         return {"url": self.url, "token": self.token, "ca_cert": self.ca_cert, **overrides}
 
     def start(self):
-        address, config = f"127.0.0.1:{self.port}", self.folder / "config.yaml"
-        command = [os.environ["FIRESTEEL_BIN"], "serve", "--listen", address, "--config", config]
-        with (self.folder / "log").open("a") as log:
+        """Returns when it serves. Started again, it keeps its port."""
+        command = [os.environ["FIRESTEEL_BIN"], "serve", "--listen", f"127.0.0.1:{self.port}"]
+        command += ["--config", self.folder / "config.yaml", "--log-format", "json"]
+        with (self.folder / "log").open("w") as log:
             self.process = subprocess.Popen(command, stdout=log, stderr=log)
-        eventually(self._is_listening)
+        eventually(self._served_port)
+        self.port = self._served_port()
 
     def prepare(self):
         with Client(**self.settings()) as client:
@@ -104,7 +104,8 @@ class Service:
         self.process.kill()
         self.process.wait()
 
-    def _is_listening(self):
-        assert self.process.poll() is None, (self.folder / "log").read_text()
-        with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", self.port)) == 0
+    def _served_port(self):
+        log = (self.folder / "log").read_text()
+        assert self.process.poll() is None, log
+        serving = re.search(r'"serving".*"address":"127.0.0.1:(\d+)"', log)
+        return serving and int(serving[1])

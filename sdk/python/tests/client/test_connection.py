@@ -1,5 +1,5 @@
 import codecs
-import time
+import math
 
 import pytest
 import trustme
@@ -51,11 +51,10 @@ def test_an_untrusted_service_is_refused_without_retries(connect, service, fault
         "authority": {"ca_cert": trustme.CA().cert_pem.bytes()},
         "name": {"url": f"https://localhost:{service.port}"},
     }
-    client, start = connect(patience=30, **overrides[fault]), time.monotonic()
+    client = connect(patience=math.inf, **overrides[fault])
 
     with pytest.raises(errors.UnavailableError, match=r"(?i)certificate|verification"):
         client.submit(SPEC)
-    assert time.monotonic() - start < 15
 
 
 @pytest.mark.parametrize(

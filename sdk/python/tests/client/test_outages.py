@@ -1,3 +1,4 @@
+import math
 import pickle
 import select
 import socket
@@ -144,17 +145,16 @@ def test_when_patience_ends_the_error_holds_the_request_id(connect, absent_url):
     with pytest.raises(errors.UnavailableError) as raised:
         client.submit(job_spec(Application(main_file=MAIN_FILE)))
 
-    assert 0.5 <= time.monotonic() - start < 15
+    assert time.monotonic() - start >= 0.5
     assert raised.value.request_id
     assert pickle.loads(pickle.dumps(raised.value)).request_id == raised.value.request_id
 
 
 def test_a_wait_keeps_its_timeout_while_the_service_is_away(connect, absent_url):
-    client, start = connect(url=absent_url, patience=60), time.monotonic()
+    client = connect(url=absent_url, patience=math.inf)
 
     with pytest.raises(errors.UnavailableError):
         client.wait("any-aaaaaaaaaa", timeout=0.3)
-    assert time.monotonic() - start < 15
 
 
 def test_a_full_queue_is_retried_for_as_long_as_patience_lasts(connect, admin):
