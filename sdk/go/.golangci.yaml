@@ -1,0 +1,5 @@
+version: "2"
+linters:
+  enable: [errorlint, misspell, revive, unconvert, usetesting]
+formatters:
+  enable: [gofmt]

@@ -1,0 +1,45 @@
+package firesteel
+
+import (
+	"unicode/utf8"
+
+	pb "firesteel.dev/sdk/go/firesteelpb"
+)
+
+// TextSpec returns the spec of a job whose manifest is a Jinja template in YAML or JSON.
+// The parameters, which may be nil, are converted by [ToStruct].
+func TextSpec(template string, parameters map[string]any) (*pb.JobSpec, error) {
+	if !utf8.ValidString(template) {
+		return nil, invalid("spec.text", "is not UTF-8; save the file as UTF-8")
+	}
+	return withParameters(&pb.JobSpec{Source: &pb.JobSpec_Text{Text: template}}, parameters)
+}
+
+// ObjectSpec returns the spec of a job whose manifest is a map. Its strings are Jinja templates.
+func ObjectSpec(manifest, parameters map[string]any) (*pb.JobSpec, error) {
+	object, err := toStruct("spec.object", manifest)
+	if err != nil {
+		return nil, err
+	}
+	return withParameters(&pb.JobSpec{Source: &pb.JobSpec_Object{Object: object}}, parameters)
+}
+
+// TemplateSpec returns the spec of a job made from the latest version of a stored template.
+func TemplateSpec(name string, parameters map[string]any) (*pb.JobSpec, error) {
+	source := &pb.JobSpec_Template{Template: &pb.TemplateRef{Name: name}}
+	return withParameters(&pb.JobSpec{Source: source}, parameters)
+}
+
+// ApplicationSpec returns the spec of a job that is described without a manifest.
+func ApplicationSpec(application *pb.Application) *pb.JobSpec {
+	return &pb.JobSpec{Source: &pb.JobSpec_Application{Application: application}}
+}
+
+func withParameters(spec *pb.JobSpec, parameters map[string]any) (_ *pb.JobSpec, err error) {
+	if len(parameters) > 0 {
+		if spec.Parameters, err = toStruct("spec.parameters", parameters); err != nil {
+			return nil, err
+		}
+	}
+	return spec, nil
+}
