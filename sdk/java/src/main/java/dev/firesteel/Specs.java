@@ -1,0 +1,35 @@
+package dev.firesteel;
+
+import dev.firesteel.v1.JobSpec;
+import dev.firesteel.v1.TemplateRef;
+import java.util.Map;
+
+/**
+ * Begins a job's spec from plain maps, which are converted as by {@link Values#toStruct}. Labels, a
+ * target and the rest can be set on the builder.
+ */
+public final class Specs {
+  private Specs() {}
+
+  /** Begins a job whose manifest is a Jinja template in YAML or JSON. */
+  public static JobSpec.Builder text(String template, Map<String, ?> parameters) {
+    return with(parameters).setText(template);
+  }
+
+  /** Begins a job whose manifest is a map. Its strings are Jinja templates. */
+  public static JobSpec.Builder object(Map<String, ?> manifest, Map<String, ?> parameters) {
+    return with(parameters).setObject(Values.toStruct("spec.object", manifest));
+  }
+
+  /** Begins a job made from the latest version of a stored template. */
+  public static JobSpec.Builder template(String name, Map<String, ?> parameters) {
+    return with(parameters).setTemplate(TemplateRef.newBuilder().setName(name));
+  }
+
+  private static JobSpec.Builder with(Map<String, ?> parameters) {
+    var spec = JobSpec.newBuilder();
+    return parameters.isEmpty()
+        ? spec
+        : spec.setParameters(Values.toStruct("spec.parameters", parameters));
+  }
+}

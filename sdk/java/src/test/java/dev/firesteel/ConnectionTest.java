@@ -1,0 +1,135 @@
+package dev.firesteel;
+
+import static dev.firesteel.Failures.assertFails;
+import static io.grpc.Status.Code.UNAUTHENTICATED;
+import static io.grpc.Status.Code.UNAVAILABLE;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException;
+
+import dev.firesteel.v1.ListTargetsRequest;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.time.Duration;
+import org.assertj.core.api.ThrowableAssert.ThrowingCallable;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.extension.ExtendWith;
+import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.ValueSource;
+
+@ExtendWith(Service.Shared.class)
+class ConnectionTest {
+  private final Service service;
+  @TempDir private Path folder;
+
+  ConnectionTest(Service service) {
+    this.service = service;
+  }
+
+  @Test
+  void tokenIsAccepted() throws IOException {
+    assertAdmitted(service.trusting().token(Files.readString(service.file("token"))));
+  }
+
+  @Test
+  void clientCertificateIsAccepted() {
+    assertAdmitted(
+        service
+            .trusting()
+            .clientCertificate(service.file("client.crt"), service.file("client.key")));
+  }
+
+  @Test
+  void filesMayHaveABomAndCrlf() throws IOException {
+    var builder = service.trusting().caCertificate(savedOnWindows("ca.crt"));
+    assertAdmitted(
+        builder.clientCertificate(savedOnWindows("client.crt"), savedOnWindows("client.key")));
+    assertAdmitted(builder.tokenFile(savedOnWindows("token")));
+  }
+
+  @Test
+  void serviceWithoutTlsNeedsNoSettings() throws IOException {
+    try (var plain = new Service()) {
+      assertAdmitted(FiresteelClient.builder("http://" + plain.address() + "/").token(null));
+      assertAdmitted(FiresteelClient.builder(plain.address()).token("unchecked"));
+    }
+  }
+
+  @Test
+  void tokenFileIsReadForEveryCall() throws IOException {
+    Path file = Files.writeString(folder.resolve("token"), "expired");
+    try (var client = service.trusting().tokenFile(file).build()) {
+      assertFails(UNAUTHENTICATED, () -> firstTarget(client));
+      Files.writeString(file, Files.readString(service.file("token")));
+      assertThat(firstTarget(client)).isEqualTo("default");
+      Files.delete(file);
+      assertThat(assertFails(UNAUTHENTICATED, () -> firstTarget(client)))
+          .hasMessageContaining(file.toString());
+    }
+  }
+
+  @Test
+  void untrustedCertificateIsNotRetried() {
+    var builder = service.client().caCertificate(service.file("other-ca.crt"));
+    try (var client = builder.patience(Duration.ofHours(1)).build()) {
+      assertThat(assertFails(UNAVAILABLE, () -> firstTarget(client)))
+          .hasMessageContaining("certification path");
+    }
+  }
+
+  @ParameterizedTest
+  @CsvSource({
+    "https://spark.example, spark.example, 443, true",
+    "http://spark.example/, spark.example, 80, false",
+    "localhost:50051, localhost, 50051, false",
+    "https://[::1]:8443, [::1], 8443, true",
+  })
+  void serverIsParsed(String server, String host, int port, boolean tls) {
+    assertThat(Endpoint.parse(server, false)).isEqualTo(new Endpoint(host, port, tls));
+  }
+
+  @ParameterizedTest
+  @ValueSource(
+      strings = {"", "grpc://localhost", "localhost/v1", "me:secret@localhost", "localhost:70000"})
+  void badServerIsRefused(String server) {
+    assertRefused("server: ", () -> FiresteelClient.builder(server).build());
+  }
+
+  @Test
+  void badSettingsAreRefusedByName() {
+    var builder = FiresteelClient.builder("http://" + service.address());
+    Path certificate = service.file("client.crt");
+    assertRefused("token: holds", () -> builder.token("secret\r\nx-other: 1"));
+    assertRefused("token: is blank", () -> builder.token(" \n"));
+    assertRefused("tokenFile: cannot read", () -> builder.tokenFile(folder.resolve("absent")));
+    assertRefused("no PEM certificate", () -> builder.caCertificate(service.file("token")));
+    assertRefused("PKCS #8", () -> builder.clientCertificate(certificate, certificate));
+    assertRefused("patience: is negative", () -> builder.patience(Duration.ofSeconds(-1)));
+    assertRefused("use https://", () -> builder.caCertificate(certificate).build());
+  }
+
+  private Path savedOnWindows(String name) throws IOException {
+    String text = Files.readString(service.file(name));
+    return Files.writeString(folder.resolve(name), "\uFEFF" + text.replace("\n", "\r\n"));
+  }
+
+  private static void assertRefused(String words, ThrowingCallable setting) {
+    assertThatIllegalArgumentException()
+        .isThrownBy(setting)
+        .withMessageContaining(words)
+        .withMessageNotContaining("secret");
+  }
+
+  private static void assertAdmitted(ClientBuilder builder) {
+    try (var client = builder.build()) {
+      assertThat(firstTarget(client)).isEqualTo("default");
+    }
+  }
+
+  private static String firstTarget(FiresteelClient client) {
+    var request = ListTargetsRequest.getDefaultInstance();
+    return client.retry(() -> client.admin().listTargets(request)).getTargets(0).getName();
+  }
+}
