@@ -1,0 +1,60 @@
+{{/* What the chart has to know of `config`. Each result is JSON, since a template returns only text. */}}
+
+{{/* The names of the clusters that the service reaches as its own ServiceAccount. */}}
+{{- define "firesteel.localClusters" -}}
+{{- $names := list -}}
+{{- range $name, $cluster := .Values.config.clusters | default (dict "default" dict) -}}
+  {{- if not (get ($cluster | default dict) "kubeconfig") -}}
+    {{- $names = append $names $name -}}
+  {{- end -}}
+{{- end -}}
+{{- toJson $names -}}
+{{- end }}
+
+{{/* The clusters that a target names: one, a list, or a map of weights. */}}
+{{- define "firesteel.clustersOf" -}}
+{{- $clusters := .clusters | default list -}}
+{{- if kindIs "map" $clusters }}{{ $clusters = keys $clusters | sortAlpha }}{{ end -}}
+{{- if kindIs "string" $clusters }}{{ $clusters = list $clusters }}{{ end -}}
+{{- toJson $clusters -}}
+{{- end }}
+
+{{/* This cluster's target namespaces, each with its accounts: {NAMESPACE: {driver: [], executor: []}}. */}}
+{{- define "firesteel.localNamespaces" -}}
+{{- $local := include "firesteel.localClusters" . | fromJsonArray -}}
+{{- $namespaces := dict -}}
+{{- range $name, $target := .Values.config.targets -}}
+  {{- $isLocal := false -}}
+  {{- range include "firesteel.clustersOf" $target | fromJsonArray | default $local -}}
+    {{- $isLocal = or $isLocal (has . $local) -}}
+  {{- end -}}
+  {{- if $isLocal -}}
+    {{- $namespace := $target.namespace | default (include "firesteel.dataprocNamespace" $target) | default $name -}}
+    {{- $accounts := get $namespaces $namespace | default (dict "driver" list "executor" list) -}}
+    {{- range $role := list "driver" "executor" -}}
+      {{- $account := $target.service_account -}}
+      {{- if kindIs "map" $account }}{{ $account = get $account $role }}{{ end -}}
+      {{- $_ := set $accounts $role (append (get $accounts $role) $account | compact | uniq) -}}
+    {{- end -}}
+    {{- $_ := set $namespaces $namespace $accounts -}}
+  {{- end -}}
+{{- end -}}
+{{- toJson $namespaces -}}
+{{- end }}
+
+{{/*
+The namespace in a target's virtual_cluster_config, as text. As in the service, a block may be a
+list of one, a key may be in camelCase, and the whole may be wrapped in its own name once more.
+*/}}
+{{- define "firesteel.dataprocNamespace" -}}
+{{- $node := .virtual_cluster_config -}}
+{{- range $step := list "virtual_cluster_config" "kubernetes_cluster_config" "kubernetes_namespace" -}}
+  {{- if kindIs "slice" $node }}{{ $node = first $node }}{{ end -}}
+  {{- if kindIs "map" $node -}}
+    {{- range $key, $value := $node -}}
+      {{- if eq (snakecase $key) $step }}{{ $node = $value }}{{ end -}}
+    {{- end -}}
+  {{- end -}}
+{{- end -}}
+{{- if kindIs "string" $node }}{{ $node }}{{ end -}}
+{{- end }}

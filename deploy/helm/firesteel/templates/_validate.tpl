@@ -1,0 +1,90 @@
+{{/* Faults that the schema cannot see, or cannot explain. They are reported together. */}}
+{{- define "firesteel.validate" -}}
+{{- $config := .Values.config -}}
+{{- $auth := $config.auth | default dict -}}
+{{- $faults := list -}}
+
+{{- if not .Values.image.repository -}}
+  {{- $faults = append $faults "image.repository: is required; build deploy/Dockerfile, push the image, and name it here" -}}
+{{- end -}}
+{{- if not .Values.database.secretName -}}
+  {{- $faults = append $faults (printf "database.secretName: is required; name a Secret whose key %q holds the Postgres URL" .Values.database.key) -}}
+{{- end -}}
+{{- if not $config.targets -}}
+  {{- $faults = append $faults "config.targets: is empty; add one, such as {etl: {namespace: spark, service_account: spark}}" -}}
+{{- end -}}
+{{- if not (or $auth .Values.allowAnonymous) -}}
+  {{- $faults = append $faults "config.auth: is required, or whoever reaches the Service could run code in the cluster; add it, or set allowAnonymous" -}}
+{{- end -}}
+{{- if not (or .Values.serviceAccount.create .Values.serviceAccount.name) -}}
+  {{- $faults = append $faults "serviceAccount.name: is required when serviceAccount.create is false" -}}
+{{- end -}}
+{{- if eq (int .Values.listen.grpcPort) (int .Values.listen.httpPort) -}}
+  {{- $faults = append $faults "listen.httpPort: is listen.grpcPort too; choose another" -}}
+{{- end -}}
+
+{{- /* A misspelt cluster would silently cost its targets their Roles. */ -}}
+{{- $clusters := keys ($config.clusters | default (dict "default" dict)) | sortAlpha -}}
+{{- $mentions := list -}}
+{{- range $name, $target := $config.targets -}}
+  {{- $path := printf "config.targets.%s" $name -}}
+  {{- if eq (empty $target.namespace) (empty $target.virtual_cluster_config) -}}
+    {{- $faults = append $faults (printf "%s: needs either namespace or virtual_cluster_config" $path) -}}
+  {{- end -}}
+  {{- if and (not $target.clusters) (gt (len $clusters) 1) -}}
+    {{- $faults = append $faults (printf "%s.clusters: is required, since there are several; list some of %s" $path (join ", " $clusters)) -}}
+  {{- end -}}
+  {{- range include "firesteel.clustersOf" $target | fromJsonArray -}}
+    {{- $mentions = append $mentions (dict "path" (print $path ".clusters") "name" .) -}}
+  {{- end -}}
+{{- end -}}
+{{- range $auth.service_accounts -}}
+  {{- $mentions = append $mentions (dict "path" "config.auth.service_accounts" "name" .cluster) -}}
+{{- end -}}
+{{- range $mentions -}}
+  {{- if not (has .name $clusters) -}}
+    {{- $faults = append $faults (printf "%s: there is no cluster %q; use one of %s" .path .name (join ", " $clusters)) -}}
+  {{- end -}}
+{{- end -}}
+
+{{- /* Not in the schema, whose message would quote what may be a token. */ -}}
+{{- range $name, $digests := $auth.tokens -}}
+  {{- range $digests -}}
+    {{- if not (regexMatch "^sha256:[0-9a-fA-F]{64}$" .) -}}
+      {{- $faults = append $faults (printf "config.auth.tokens.%s: must be sha256: and 64 hex digits; `firesteel token new` makes one" $name) -}}
+    {{- end -}}
+  {{- end -}}
+{{- end -}}
+
+{{- $files := dict -}}
+{{- range $key, $file := $config.tls }}{{ $_ := set $files (print "config.tls." $key) $file }}{{ end -}}
+{{- range $name, $cluster := $config.clusters -}}
+  {{- with get ($cluster | default dict) "kubeconfig" }}{{ $_ := set $files (printf "config.clusters.%s.kubeconfig" $name) . }}{{ end -}}
+{{- end -}}
+{{- range $path, $file := $files -}}
+  {{- if contains "\n" $file -}}
+    {{- $faults = append $faults (printf "%s: must be a file's name, not its content; put that in a Secret and list it in secretFiles" $path) -}}
+  {{- else if not (or $.Values.secretFiles (isAbs $file)) -}}
+    {{- $faults = append $faults (printf "%s: nothing provides %q; list its Secret in secretFiles" $path $file) -}}
+  {{- end -}}
+{{- end -}}
+
+{{- with .Values.networkPolicy -}}
+  {{- if and .enabled (not .clients) -}}
+    {{- $faults = append $faults "networkPolicy.clients: is empty; list who may call, such as [{podSelector: {}}]" -}}
+  {{- end -}}
+  {{- if and .enabled $.Values.serviceMonitor.enabled (not .scrapers) -}}
+    {{- $faults = append $faults "networkPolicy.scrapers: is empty, which shuts Prometheus out; list its pods" -}}
+  {{- end -}}
+{{- end -}}
+
+{{- $alerts := list -}}
+{{- range (.Files.Get "files/alerts.yaml" | fromYaml).groups }}{{ range .rules }}{{ $alerts = append $alerts .alert }}{{ end }}{{ end -}}
+{{- range .Values.alerts.disabled -}}
+  {{- if not (has . $alerts) -}}
+    {{- $faults = append $faults (printf "alerts.disabled: there is no alert %q; use some of %s" . (join ", " $alerts)) -}}
+  {{- end -}}
+{{- end -}}
+
+{{- if $faults }}{{ fail (print "\n" (join "\n" $faults)) }}{{ end -}}
+{{- end }}

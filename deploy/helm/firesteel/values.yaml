@@ -1,0 +1,132 @@
+# Required: image.repository, database.secretName, config.targets and config.auth.
+
+image:
+  # Where you pushed the image that deploy/Dockerfile builds.
+  repository: ""
+  # Default: the chart's appVersion.
+  tag: ""
+  # sha256:HEX. Wins over the tag.
+  digest: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+database:
+  # A Secret in the release's namespace, and its key that holds postgres://USER:PASSWORD@HOST/NAME.
+  secretName: ""
+  key: url
+  # Behind PgBouncer: the key of a direct URL, with which an init container migrates.
+  migrationKey: ""
+
+# The service's configuration file, key for key. It holds only digests of tokens, and no secret.
+# Quote versions, also as keys: Helm reads a bare 3.10 as 3.1.
+config:
+  targets: {}
+
+# Secrets whose keys become files beside the configuration file, which can then name them:
+# `tls: {cert: tls.crt, key: tls.key}`, or a cluster's `kubeconfig: west.yaml`.
+# Each is {name: NAME}, with `items` as in a projected volume to pick or rename keys.
+secretFiles: []
+
+# Serve without config.auth. Whoever reaches the Service can then run code in the cluster.
+allowAnonymous: false
+
+serviceAccount:
+  create: true
+  # Default: the release's full name.
+  name: ""
+  annotations: {}
+
+rbac:
+  # The service's rights in each target's namespace on this cluster, and to review tokens if
+  # config.auth.service_accounts names this cluster.
+  create: true
+  # For a namespace that has left config.targets while jobs remain in it.
+  extraNamespaces: []
+
+jobAccounts:
+  # The accounts that this cluster's targets name in `service_account`, with a driver's rights.
+  create: true
+  # By account name, such as {spark: {iam.gke.io/gcp-service-account: ...}}.
+  annotations: {}
+
+replicas: 2
+podDisruptionBudget:
+  enabled: true
+  maxUnavailable: 1
+
+listen:
+  # "::" on an IPv6 cluster.
+  address: 0.0.0.0
+  grpcPort: 50051
+  # /metrics, /healthz and /readyz, without authentication.
+  httpPort: 9090
+
+service:
+  type: ClusterIP
+  port: 50051
+  annotations: {}
+
+logFormat: json
+
+# There are two render workers per core of the CPU limit (4 to 16), and a hostile template can
+# make each take 256 MiB. So raise both limits together.
+resources:
+  requests: {cpu: 250m, memory: 256Mi}
+  limits: {cpu: "2", memory: 1536Mi}
+
+# More variables, such as OTEL_EXPORTER_OTLP_ENDPOINT.
+env: []
+envFrom: []
+
+# Room for a kubeconfig's credential plugin, or a database proxy (restartPolicy: Always).
+# An init container's securityContext is laid over the one below.
+initContainers: []
+volumes: []
+volumeMounts: []
+
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  fsGroup: 65532
+  seccompProfile: {type: RuntimeDefault}
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities: {drop: [ALL]}
+
+fullnameOverride: ""
+podAnnotations: {}
+podLabels: {}
+priorityClassName: ""
+nodeSelector: {}
+tolerations: []
+affinity: {}
+# Default: prefer different nodes and zones.
+topologySpreadConstraints: []
+
+# These two need the Prometheus Operator. `labels` are those that your Prometheus selects by.
+serviceMonitor:
+  enabled: false
+  interval: 30s
+  labels: {}
+alerts:
+  enabled: false
+  labels: {}
+  # Names of alerts to leave out.
+  disabled: []
+  # Where you publish docs/operations.md. Each alert then links to its section.
+  runbookUrl: ""
+
+# A ConfigMap for Grafana's dashboard sidecar.
+dashboard:
+  enabled: false
+  labels: {grafana_dashboard: "1"}
+
+networkPolicy:
+  enabled: false
+  # NetworkPolicy peers that may reach the gRPC port, and the HTTP port.
+  clients: []
+  scrapers: []
+  # Egress rules for Postgres, the API servers and a collector; DNS is added. Empty: no limit.
+  egress: []

@@ -1,0 +1,1 @@
+../helm/firesteel/files/alerts.yaml
