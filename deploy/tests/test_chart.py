@@ -1,0 +1,280 @@
+"""What the chart renders and refuses."""
+
+import codecs
+import json
+import re
+import tomllib
+
+import pytest
+import yaml
+
+from support import DEPLOY, ROOT
+from support.chart import CHART, EXAMPLE_VALUES, helm, of_kind, only, render, rights, service_rights
+from support.programs import ProgramError
+from support.service import resolve_targets
+
+REMOTE = {"kubeconfig": "/etc/west.yaml"}
+
+
+def with_target(**target):
+    return {"config": {"targets": {"etl": target}}}
+
+
+def pod_of(objects):
+    return only("Deployment", objects)["spec"]["template"]
+
+
+def config_of(objects):
+    return only("ConfigMap", objects)["data"]["firesteel.yaml"]
+
+
+def service_roles(objects):
+    roles = of_kind("Role", objects)
+    return {
+        role["metadata"]["namespace"]: role
+        for role in roles
+        if not role["metadata"]["name"].endswith(".driver")
+    }
+
+
+def test_the_chart_is_for_this_release():
+    crate = tomllib.loads((ROOT / "Cargo.toml").read_text())["package"]
+    assert yaml.safe_load((CHART / "Chart.yaml").read_text())["appVersion"] == crate["version"]
+
+
+def test_the_schema_knows_the_keys_that_the_service_knows():
+    definitions = json.loads((CHART / "values.schema.json").read_text())["definitions"]
+
+    def compare(outline, schema, path):
+        schema = definitions[schema["$ref"].split("/")[-1]] if "$ref" in schema else schema
+        if isinstance(outline, list):
+            compare(outline[0], schema["items"], path)
+        elif isinstance(outline, dict) and "*" in outline:
+            compare(outline["*"], schema["additionalProperties"], path)
+        elif isinstance(outline, dict):
+            assert {key.rstrip("!") for key in outline} == set(schema["properties"]), path
+            for key, value in outline.items():
+                compare(value, schema["properties"][key.rstrip("!")], f"{path}.{key}")
+
+    outline = yaml.safe_load((ROOT / "src/config/outline.yaml").read_text())["schema"]
+    compare(outline, definitions["config"], "config")
+
+
+def test_two_replicas_never_go_at_once():
+    objects = render({})
+    deployment, budget = only("Deployment", objects), only("PodDisruptionBudget", objects)
+    assert deployment["spec"]["replicas"] == 2
+    assert budget["spec"]["maxUnavailable"] == 1
+    assert budget["spec"]["selector"] == deployment["spec"]["selector"]
+
+
+def test_the_service_gets_the_rights_of_rbac_yaml_and_may_review_tokens():
+    objects = render({})
+    assert rights(service_roles(objects)["spark"]["rules"]) == service_rights()
+    assert rights(only("ClusterRole", objects)["rules"]) == {
+        ("authentication.k8s.io", "tokenreviews", "create")
+    }
+
+
+@pytest.mark.parametrize("accounts", [[], [{"cluster": "west", "audience": "firesteel"}]])
+def test_nothing_is_cluster_wide_unless_this_clusters_accounts_call(accounts):
+    config = {
+        "clusters": {"east": {}, "west": REMOTE},
+        "targets": {"etl": {"clusters": ["east"]}},
+        "auth": {"service_accounts": accounts},
+    }
+    assert [item for item in render({"config": config}) if "Cluster" in item["kind"]] == []
+
+
+def test_roles_go_where_the_service_finds_this_clusters_targets(tmp_path):
+    def dataproc(**more):
+        return {"kubernetes_software_config": {"component_version": {"SPARK": "3.5"}}, **more}
+
+    blocks = {
+        "plain": {"kubernetes_cluster_config": dataproc(kubernetes_namespace="plain-ns")},
+        "state": [{"kubernetes_cluster_config": [dataproc(kubernetes_namespace="state-ns")]}],
+        "api": {
+            "virtualClusterConfig": {"kubernetesClusterConfig": dataproc(kubernetesNamespace="a")}
+        },
+        "unnamed": {"kubernetes_cluster_config": dataproc()},
+    }
+    targets = {
+        "etl": {"clusters": "east"},
+        "shared": {"namespace": "spark", "clusters": ["west", "east"]},
+        "weighted": {"namespace": "123", "clusters": {"east": 3, "west": 1}},
+        "elsewhere": {"namespace": "far", "clusters": ["west"]},
+    }
+    for name, block in blocks.items():
+        targets[name] = {"clusters": ["east"], "virtual_cluster_config": block}
+    config = {
+        "clusters": {"east": {}, "west": REMOTE},
+        "targets": targets,
+        "auth": {"service_accounts": []},
+    }
+    objects = render({"config": config, "rbac": {"extraNamespaces": ["retired", "spark"]}})
+
+    resolved = resolve_targets(config_of(objects), tmp_path).values()
+    here = {target["namespace"] for target in resolved if "east" in target["clusters"]}
+    assert here == {"spark", "123", "plain-ns", "state-ns", "a", "unnamed"}
+    assert set(service_roles(objects)) == here | {"retired"}
+
+
+def test_only_drivers_get_rights_and_each_account_is_made_once():
+    targets = {
+        "ml": {"namespace": "spark", "service_account": {"driver": "no", "executor": "worker"}},
+        "adhoc": {
+            "namespace": "spark",
+            "service_account": {"driver": "spark", "executor": "default"},
+        },
+    }
+    annotations = {"worker": {"example.com/role": "reader"}}
+    objects = render({"config": {"targets": targets}, "jobAccounts": {"annotations": annotations}})
+    objects = [item for item in objects if item["metadata"].get("namespace") == "spark"]
+
+    accounts = [account["metadata"] for account in of_kind("ServiceAccount", objects)]
+    assert sorted(account["name"] for account in accounts) == ["no", "spark", "worker"]
+    assert {a["name"]: a["annotations"] for a in accounts if "annotations" in a} == annotations
+    bound = [subject["name"] for b in of_kind("RoleBinding", objects) for subject in b["subjects"]]
+    assert sorted(bound) == ["firesteel", "no", "spark"]
+
+
+def test_accounts_and_roles_can_be_left_to_someone_else():
+    off = {"create": False}
+    objects = render({"rbac": off, "jobAccounts": off, "serviceAccount": {**off, "name": "ours"}})
+    kinds = {item["kind"] for item in objects}
+    assert kinds == {"ConfigMap", "Deployment", "PodDisruptionBudget", "Service"}
+    assert pod_of(objects)["spec"]["serviceAccountName"] == "ours"
+
+
+def test_text_in_the_configuration_reaches_the_service_unchanged(tmp_path):
+    texts = ["no", "010", "3.10", "1e3", "a: b # c", "{{ .Values }}", "é\n---\nkind: Pod\n", " "]
+    target = {
+        "spark_conf": {f"spark.test.{index}": text for index, text in enumerate(texts)},
+        "images": {"3.10": "spark:3.10", "4.0": "spark:4.0.1"},
+        "history_url": "https://history.example.com/{{ application_id }}",
+        "limits": {"queued": 20_000_000},
+    }
+    resolved = resolve_targets(config_of(render(with_target(**target))), tmp_path)["etl"]
+    assert {key: resolved[key] for key in target} == target
+
+
+def test_values_with_a_bom_crlf_and_a_document_marker_give_the_same(tmp_path):
+    saved = tmp_path / "values.yaml"
+    text = f"---\n{EXAMPLE_VALUES.read_text()}".replace("\n", "\r\n")
+    saved.write_bytes(codecs.BOM_UTF8 + text.encode())
+    assert render({}, base=saved) == render({})
+
+
+def test_the_manuals_values_give_a_target_on_two_clusters(tmp_path):
+    [values] = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/deployment.md").read_text(), re.S)
+    objects = render(yaml.safe_load(values))
+    target = resolve_targets(config_of(objects), tmp_path)["etl"]
+    assert set(target["clusters"]) == {"default", "west"}
+    assert [plugin["name"] for plugin in pod_of(objects)["spec"]["initContainers"]] == ["plugin"]
+
+
+def test_a_change_of_configuration_replaces_the_pods():
+    assert pod_of(render({})) != pod_of(render(with_target(timeout="1h")))
+
+
+def test_an_ipv6_address_is_bracketed():
+    [container] = pod_of(render({"listen": {"address": "::"}}))["spec"]["containers"]
+    assert {"--listen=[::]:50051", "--http-listen=[::]:9090"} <= set(container["args"])
+
+
+def test_anonymous_access_is_only_on_request(tmp_path):
+    values = yaml.safe_load(EXAMPLE_VALUES.read_text())
+    del values["config"]["auth"]
+    base = tmp_path / "values.yaml"
+    base.write_text(json.dumps(values))
+    with pytest.raises(ProgramError, match=r"config\.auth: is required"):
+        render({}, base=base)
+    for objects, wanted in [
+        (render({"allowAnonymous": True}, base=base), True),
+        (render({}), False),
+    ]:
+        assert ("--allow-anonymous" in pod_of(objects)["spec"]["containers"][0]["args"]) == wanted
+
+
+def test_a_network_policy_opens_no_port_to_everyone():
+    clients = [{"podSelector": {"matchLabels": {"app": "airflow"}}}]
+    policy = only("NetworkPolicy", render({"networkPolicy": {"enabled": True, "clients": clients}}))
+    assert policy["spec"]["ingress"] == [{"ports": [{"port": "grpc"}], "from": clients}]
+    assert policy["spec"]["policyTypes"] == ["Ingress"]
+
+
+def test_alerts_select_what_the_service_monitor_scrapes():
+    alerts = {
+        "enabled": True,
+        "disabled": ["FiresteelQueueSlow"],
+        "runbookUrl": "https://a.example/o",
+    }
+    values = {"serviceMonitor": {"enabled": True}, "alerts": alerts}
+    objects = render(values, release="blue", namespace="ops")
+
+    monitor = only("ServiceMonitor", objects)["spec"]
+    [endpoint] = monitor["endpoints"]
+    [scraped] = [
+        service
+        for service in of_kind("Service", objects)
+        if monitor["selector"]["matchLabels"].items() <= service["metadata"]["labels"].items()
+    ]
+    assert [port["name"] for port in scraped["spec"]["ports"]] == [endpoint["port"]]
+    assert endpoint["relabelings"][0]["replacement"] == "blue-firesteel"
+
+    groups = only("PrometheusRule", objects)["spec"]["groups"]
+    rules = {rule["alert"]: rule for group in groups for rule in group["rules"]}
+    assert "FiresteelQueueSlow" not in rules
+    link = rules["FiresteelDown"]["annotations"]["runbook_url"]
+    assert link == "https://a.example/o#firesteeldown"
+    for rule in rules.values():
+        for matchers in re.findall(r"\b(?:up|firesteel_\w+)(\{[^}]*\})?", rule["expr"]):
+            assert matchers.startswith('{job="blue-firesteel", namespace="ops"'), rule["alert"]
+
+
+def test_the_dashboard_is_shipped_as_it_is():
+    maps = of_kind("ConfigMap", render({"dashboard": {"enabled": True}}))
+    [shipped] = [item for item in maps if "grafana_dashboard" in item["metadata"]["labels"]]
+    assert shipped["data"]["firesteel.json"] == (DEPLOY / "monitoring/dashboard.json").read_text()
+
+
+REFUSALS = {
+    "image.repository: is required": {"image": {"repository": ""}},
+    "database.secretName: is required": {"database": {"secretName": ""}},
+    "'url' not allowed": {"database": {"url": "postgres://"}},
+    "'replicaCount' not allowed": {"replicaCount": 3},
+    "'namspace' not allowed": with_target(namspace="spark"),
+    "/config/targets/etl/namespace": with_target(namespace="Spark Jobs"),
+    "/config/targets/etl/spark_version": with_target(spark_version=3.10),
+    "/config/targets/etl/resource_ttl": with_target(resource_ttl=3600),
+    "config.targets.ml: needs either namespace or": {"config": {"targets": {"ml": {}}}},
+    'there is no cluster "eats"; use one of default': with_target(clusters=["eats"]),
+    "etl.clusters: is required": {"config": {"clusters": {"default": {}, "west": REMOTE}}},
+    'config.tls.cert: nothing provides "a"': {"config": {"tls": {"cert": "a", "key": "b"}}},
+    "serviceAccount.name: is required": {"serviceAccount": {"create": False}},
+    "listen.httpPort: is listen.grpcPort too": {"listen": {"httpPort": 50051}},
+    "networkPolicy.clients: is empty": {"networkPolicy": {"enabled": True}},
+    "networkPolicy.scrapers: is empty": {
+        "networkPolicy": {"enabled": True, "clients": [{"podSelector": {}}]},
+        "serviceMonitor": {"enabled": True},
+    },
+    'there is no alert "Down"': {"alerts": {"disabled": ["Down"]}},
+}
+
+
+@pytest.mark.parametrize("message", REFUSALS)
+def test_bad_values_are_refused_by_name(message):
+    with pytest.raises(ProgramError, match=re.escape(message)):
+        helm("template", REFUSALS[message])
+
+
+def test_secrets_pasted_into_the_configuration_are_refused_and_not_repeated():
+    config = {
+        "auth": {"tokens": {"billing": ["fst_hunter2"]}},
+        "tls": {"cert": "/tls.crt", "key": "-----BEGIN-----\nhunter2"},
+    }
+    with pytest.raises(ProgramError) as refusal:
+        helm("template", {"config": config})
+    assert "config.auth.tokens.billing: must be sha256:" in str(refusal.value)
+    assert "config.tls.key: must be a file's name" in str(refusal.value)
+    assert "hunter2" not in str(refusal.value)
