@@ -39,3 +39,6 @@ mod model;
 
 pub mod client;
 pub mod proto;
+
+#[cfg(all(fuzzing, feature = "server"))]
+pub use render::fuzz::fuzz;

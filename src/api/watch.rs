@@ -121,6 +121,7 @@ impl Watch {
     }
 
     async fn read(&self, limit: usize) -> Result<Vec<Event>> {
+        let _turn = self.store.stream_turn().await;
         if let Some(job) = self.job {
             return Ok(self.store.job_events_after(job, self.position, limit).await?);
         }

@@ -2,12 +2,19 @@
 
 use std::{path::PathBuf, time::Duration};
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 
 use super::input;
-use crate::client::{Certificate, Client, Identity};
+use crate::client::{self, Certificate, Client, Identity};
 
 pub const DEFAULT_SERVER: &str = "127.0.0.1:50051";
+
+/// The service's advice names fields of its API.
+const FLAGS: [(&str, &str); 3] = [
+    ("set follow", "--follow"),
+    ("spec's interval_end", "--interval-end"),
+    ("drop_unknown_fields", "--drop-unknown-fields"),
+];
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Connection (for commands that call a service)")]
@@ -32,18 +39,31 @@ pub struct Connection {
 impl Connection {
     /// A wrong address must show quickly, so this client gives up soon. One that has found the
     /// service is made patient with [`patient`].
-    pub fn client(self) -> Result<Client> {
-        let mut builder = Client::builder(self.server).patience(Duration::from_secs(2));
-        if let Some(token) = self.token.filter(|token| !token.is_empty()) {
+    pub fn client(&self) -> Result<Client> {
+        let mut builder = Client::builder(&self.server).patience(Duration::from_secs(2));
+        if let Some(token) = self.token.as_ref().filter(|token| !token.is_empty()) {
             builder = builder.token(token);
         }
         if let Some(path) = &self.ca_cert {
             builder = builder.ca_certificate(Certificate::from_pem(input::read(path)?));
         }
-        if let Some((cert, key)) = self.cert.zip(self.key) {
-            builder = builder.identity(Identity::from_pem(input::read(&cert)?, input::read(&key)?));
+        if let Some((cert, key)) = self.cert.as_ref().zip(self.key.as_ref()) {
+            builder = builder.identity(Identity::from_pem(input::read(cert)?, input::read(key)?));
         }
         Ok(builder.build()?)
+    }
+
+    /// Adds to an error what a person at a terminal can do about it.
+    pub fn advise(&self, error: anyhow::Error) -> anyhow::Error {
+        if error.downcast_ref().is_some_and(client::Error::is_unreachable) {
+            let server = &self.server;
+            return anyhow!("{error}\nIs it at {server}? Pass --server, or start `firesteel dev`.");
+        }
+        let text = format!("{error:#}");
+        match FLAGS.iter().find(|(words, _)| text.contains(words)) {
+            Some((_, flag)) => anyhow!("{text}\nOn the command line, that is {flag}."),
+            None => error,
+        }
     }
 }
 

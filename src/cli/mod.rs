@@ -155,7 +155,12 @@ fn is_closed_pipe(error: &anyhow::Error) -> bool {
 impl Arguments {
     async fn run(self) -> Result<Exit> {
         match self.command {
-            Command::Call(call) => return call.run(&self.connection.client()?).await,
+            Command::Call(call) => {
+                return call
+                    .run(&self.connection.client()?)
+                    .await
+                    .map_err(|error| self.connection.advise(error));
+            }
             Command::Demo => return local::demo().await,
             Command::Dev(dev) => dev.run().await?,
             Command::Serve(serve) => serve.run().await?,

@@ -151,7 +151,7 @@ impl Migrate {
 
 impl CheckConfig {
     pub async fn run(self) -> Result<()> {
-        let config = Config::load(&Flags { file: Some(self.file), ..Flags::default() }).await?;
+        let config = Config::check(self.file).await?;
         output::warn(&config.warnings);
         self.output.print(&config.summary())
     }

@@ -27,6 +27,11 @@ impl Error {
         }
     }
 
+    /// Whether no answer came from the service.
+    pub fn is_unreachable(&self) -> bool {
+        matches!(self, Self::Call(status) if status.source().is_some())
+    }
+
     /// The fields of the request that were refused, each with what to do about it.
     pub fn field_violations(&self) -> Vec<FieldViolation> {
         let Self::Call(status) = self else { return Vec::new() };

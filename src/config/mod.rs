@@ -47,6 +47,20 @@ pub struct Config {
 
 impl Config {
     pub async fn load(flags: &Flags) -> anyhow::Result<Self> {
+        let credentials = Credentials { kubeconfig: flags.kubeconfig.clone(), context: None };
+        Self::resolve(flags, credentials.default_namespace()).await
+    }
+
+    /// Reads a file alone. It may be meant for another machine, so no kubeconfig is looked for.
+    pub async fn check(file: PathBuf) -> anyhow::Result<Self> {
+        let flags = Flags { file: Some(file), ..Flags::default() };
+        Self::resolve(&flags, async { Ok("default".to_owned()) }).await
+    }
+
+    async fn resolve(
+        flags: &Flags,
+        default_namespace: impl Future<Output = Result<String, String>>,
+    ) -> anyhow::Result<Self> {
         let name = flags.file.as_deref().map_or("--namespace".into(), Path::to_string_lossy);
         let text = match &flags.file {
             Some(path) => {
@@ -62,8 +76,7 @@ impl Config {
         let mut namespaces = flags.namespaces.clone();
         let has_targets = document.value["targets"].entries().next().is_some();
         if namespaces.is_empty() && !has_targets {
-            let credentials = Credentials { kubeconfig: flags.kubeconfig.clone(), context: None };
-            namespaces.push(credentials.default_namespace().await.map_err(anyhow::Error::msg)?);
+            namespaces.push(default_namespace.await.map_err(anyhow::Error::msg)?);
         }
         for (index, namespace) in namespaces.iter().enumerate() {
             let target = json!({"namespace": namespace, "default": index == 0 && !has_targets});

@@ -1,10 +1,13 @@
 //! From a job's spec to its checked manifest: render, parse, type, apply the target, check, name.
 
+#[cfg(fuzzing)]
+pub mod fuzz;
 mod jinja;
 mod manifest;
 mod name;
 mod output;
 mod sandbox;
+mod slips;
 mod typing;
 mod yaml;
 
@@ -67,7 +70,7 @@ impl Renderer {
         now: Timestamp,
     ) -> Result<Vec<Result<Checked, Error>>, PoolError> {
         let mut tasks = Vec::new();
-        let queued = specs.iter().map(|spec| Ok(tasks.extend(task_for(spec, now)?)));
+        let queued = specs.iter().map(|spec| task_for(spec, now).map(|task| tasks.extend(task)));
         let queued: Vec<Result<(), Faults>> = queued.collect();
         let replies =
             if tasks.is_empty() { vec![] } else { self.pool.run(&caller.name, &tasks).await? };
@@ -114,7 +117,11 @@ impl Renderer {
     }
 
     fn check(&self, caller: &Caller, spec: &JobSpec, rendered: Rendered) -> Result<Checked, Error> {
-        let draft = Draft::new(rendered.document, rendered.warnings).map_err(Error::Invalid)?;
+        let mut warnings = rendered.warnings;
+        if let Source::Text(template) = &spec.source {
+            warnings.extend(slips::in_parameters(template, spec.parameters.keys()));
+        }
+        let draft = Draft::new(rendered.document, warnings).map_err(Error::Invalid)?;
         let target = self.choose_target(caller, spec, draft.namespace())?;
         let schema = self.schema(target, &draft.dialect.kind());
         draft.check(target.clone(), schema.as_deref(), spec.drop_unknown_fields)

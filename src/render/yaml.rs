@@ -7,7 +7,10 @@ use std::collections::HashMap;
 use indexmap::IndexMap;
 use saphyr_parser::{Event, Parser, ScalarStyle, ScanError, StrInput, Tag};
 
-use super::output::{Budget, Output};
+use super::{
+    output::{Budget, Output},
+    slips,
+};
 use crate::model::{Content, Fault, Node, text};
 
 /// Parses a text that holds no template.
@@ -137,6 +140,10 @@ impl<'a> Builder<'a> {
         if let Some((index, _)) = tabbed.next() {
             let message = "the line is indented with a tab; YAML takes only spaces";
             return Fault::on_line(self.output.source_line(index + 1), message);
+        }
+        let locate = |line| self.output.source_line(line);
+        if let Some(fault) = slips::pasted_space(self.output.text(), number, locate) {
+            return fault;
         }
         let message = match error.info() {
             info if info.contains("recursion limit") => Budget::too_deep(),

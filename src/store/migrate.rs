@@ -26,7 +26,7 @@ impl Store {
     /// Safe to run from several replicas at once: they take turns.
     pub async fn migrate(&self) -> Result<(), MigrateError> {
         // A connection of its own, so that the lock that orders the replicas goes with it.
-        let mut connection = self.pool.acquire().await.map_err(Error::from)?.detach();
+        let mut connection = self.pool.connect().await?;
         let outcome = MIGRATOR.run_direct(None, &mut connection, false).await;
         connection.close().await.map_err(Error::from)?;
         outcome.map_err(|error| match error {

@@ -8,19 +8,21 @@ mod intake;
 mod jobs;
 mod logs;
 mod migrate;
+mod pool;
 mod queue;
 mod signals;
 mod sweep;
 mod templates;
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
 use sqlx::{
-    ConnectOptions, Connection, PgPool, Postgres, Row,
-    postgres::{PgArguments, PgConnectOptions, PgPoolOptions, PgRow},
+    Postgres, Row,
+    postgres::{PgArguments, PgRow},
     types::Json,
 };
+use tokio::sync::{Semaphore, SemaphorePermit};
 
 pub use changes::{Checkpoint, Claim, Guards};
 pub use clusters::{ClusterStatus, LEASE, Lease};
@@ -32,10 +34,7 @@ pub use signals::{Signal, Signals};
 pub use sweep::Stray;
 
 use crate::model::Change;
-
-const CONNECTIONS: u32 = 12;
-/// Past this, a connection is taken for one that has gone silent.
-const QUERY_TIMEOUT: Duration = Duration::from_secs(10);
+use pool::Pool;
 
 type Query<'q> = sqlx::query::Query<'q, Postgres, PgArguments>;
 pub type Result<T> = std::result::Result<T, Error>;
@@ -82,39 +81,21 @@ impl From<sqlx::Error> for Error {
 
 #[derive(Clone)]
 pub struct Store {
-    pool: PgPool,
+    pool: Arc<Pool>,
+    /// A thousand streams may want the table at once, and must leave connections to the rest.
+    stream_turns: Arc<Semaphore>,
     signals: Arc<Signals>,
     observer: Arc<dyn Fn(&Change) + Send + Sync>,
 }
 
 impl Store {
-    /// Connects, so that a wrong URL shows at once and by its cause.
     pub async fn connect(url: &str) -> Result<Self> {
-        if !url.starts_with("postgres://") && !url.starts_with("postgresql://") {
-            return Err(Error::Unavailable("its URL must begin with postgres://".to_owned()));
-        }
-        let options = url
-            .parse::<PgConnectOptions>()?
-            .application_name("firesteel")
-            // PgBouncer refuses this start-up parameter.
-            .extra_float_digits(None)
-            .disable_statement_logging();
-        let first = tokio::time::timeout(QUERY_TIMEOUT, options.connect()).await;
-        first.map_err(|_| Error::Unavailable("it does not answer".to_owned()))??.close().await?;
-
-        let pool = PgPoolOptions::new()
-            .max_connections(CONNECTIONS)
-            .acquire_timeout(Duration::from_secs(3))
-            // A connection that was used a moment ago needs no round trip to prove it alive.
-            .test_before_acquire(false)
-            .before_acquire(|connection, usage| {
-                Box::pin(async move {
-                    let is_fresh = usage.idle_for < Duration::from_millis(500);
-                    Ok(is_fresh || connection.ping().await.is_ok())
-                })
-            })
-            .connect_lazy_with(options);
-        Ok(Self { pool, signals: Arc::default(), observer: Arc::new(|_| {}) })
+        Ok(Self {
+            pool: Pool::open(url).await?.into(),
+            stream_turns: Semaphore::new(pool::CONNECTIONS / 3).into(),
+            signals: Arc::default(),
+            observer: Arc::new(|_| {}),
+        })
     }
 
     /// Shows `observer` every change that this replica has committed.
@@ -126,20 +107,18 @@ impl Store {
         &self.signals
     }
 
+    /// To be held while a stream catches up from the table.
+    pub async fn stream_turn(&self) -> SemaphorePermit<'_> {
+        self.stream_turns.acquire().await.expect("it is never closed")
+    }
+
     /// The id that marks this database's resources in a cluster. Also a cheap proof of life.
     pub async fn installation(&self) -> Result<uuid::Uuid> {
         self.one(sqlx::query("select to_json(id) from installation")).await
     }
 
     async fn run(&self, query: Query<'_>) -> Result<Vec<PgRow>> {
-        let mut connection = self.pool.acquire().await?;
-        match tokio::time::timeout(QUERY_TIMEOUT, query.fetch_all(&mut *connection)).await {
-            Ok(rows) => Ok(rows?),
-            Err(_) => {
-                drop(connection.detach());
-                Err(Error::Unavailable("it did not answer in time".to_owned()))
-            }
-        }
+        self.pool.run(query).await
     }
 
     /// Runs a query whose one column is JSON.

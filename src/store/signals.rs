@@ -3,10 +3,12 @@
 
 use std::time::Duration;
 
-use sqlx::postgres::PgListener;
-use tokio::sync::watch;
+use sqlx::postgres::{PgListener, PgPoolOptions};
+use tokio::{sync::watch, time::timeout};
 
 use super::Store;
+
+const QUIET: Duration = Duration::from_mins(1);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Signal {
@@ -65,16 +67,20 @@ impl Store {
         }
     }
 
+    /// Gives up after a quiet minute, since a connection that has gone silent looks the same.
     async fn listen(&self) -> sqlx::Result<()> {
-        let mut listener = PgListener::connect_with(&self.pool).await?;
-        listener.listen("firesteel").await?;
-        loop {
-            if let Some((letters, sender)) = listener.recv().await?.payload().split_once(' ')
+        let own =
+            PgPoolOptions::new().max_connections(1).connect_lazy_with(self.pool.options.clone());
+        let mut listener = PgListener::connect_with(&own).await?;
+        timeout(QUIET, listener.listen("firesteel")).await.unwrap_or(Ok(()))?;
+        while let Ok(notification) = timeout(QUIET, listener.recv()).await {
+            if let Some((letters, sender)) = notification?.payload().split_once(' ')
                 && sender != *REPLICA
             {
                 self.signals.raise_all(letters);
             }
         }
+        Ok(())
     }
 
     /// Raises `signal` on every replica.

@@ -142,7 +142,10 @@ impl Sweeper<'_> {
                 }
                 Ok(())
             }
-            _ => Ok(change.postpone(POLL)),
+            _ => {
+                change.postpone(POLL);
+                Ok(())
+            }
         }
     }
 
@@ -166,12 +169,13 @@ impl Sweeper<'_> {
                 if !object.is_deleting()
                     && operator::outcome(&collection.kind, &object.status).is_some() =>
             {
-                Ok(change.postpone(MIRROR_WAIT))
+                change.postpone(MIRROR_WAIT);
             }
-            Some(_) => self.delete(change, collection).await,
-            None if change.job.resource.uid.is_none() => Ok(change.pods_cleared()),
-            None => Ok(()),
+            Some(_) => self.delete(change, collection).await?,
+            None if change.job.resource.uid.is_none() => change.pods_cleared(),
+            None => {}
         }
+        Ok(())
     }
 
     /// Gets the job's resource. Its absence is the mirror's to report, unless the mirror has

@@ -63,10 +63,10 @@ async fn parameters_stay_text_and_files_read_alike_however_they_were_saved() {
     let utf16 = |text: &str| {
         Vec::from_iter(format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes))
     };
-    let savings: [&dyn Fn(&str) -> Vec<u8>; 3] = [
-        &|text| text.into(),
-        &|text| format!("\u{feff}---\n{text}").replace('\n', "\r\n").into(),
-        &utf16,
+    let savings: [fn(&str) -> Vec<u8>; 3] = [
+        |text| text.into(),
+        |text| format!("\u{feff}---\n{text}").replace('\n', "\r\n").into(),
+        utf16,
     ];
     let line =
         "render job.yaml -p id=007 -p n:=2 -p var.value.k=a=b --params p.yaml --date 2024-02-29";
@@ -88,12 +88,21 @@ async fn parameters_stay_text_and_files_read_alike_however_they_were_saved() {
 }
 
 #[tokio::test]
-async fn an_error_shows_its_line_with_a_caret() {
+async fn an_error_shows_its_line_with_a_caret_or_what_to_do() {
     let (world, replica) = World::served().await;
     world.write("job.yaml", format!("{HEAD}  mainClass: a-{{{{ tabel }}}}\n"));
     let ran = Shell(&world, &replica).run("render job.yaml").await;
     assert_eq!(ran.code, 2);
     assert!(ran.err.starts_with("error: job.yaml:8: "), "{}", ran.err);
+    let mut shell = Shell(&world, &replica).command("list");
+    let away = finish(
+        shell
+            .env("FIRESTEEL_SERVER", format!("127.0.0.1:{}", firesteel::dev::free_port()))
+            .spawn()
+            .unwrap(),
+    )
+    .await;
+    assert_contains(away.err, "Pass --server, or start `firesteel dev`");
     assert_contains(ran.err, "\n 8 |   mainClass: a-{{ tabel }}\n   |                   ^^^^^\n");
 }
 
@@ -103,7 +112,7 @@ async fn follow_shows_events_logs_and_the_diagnosis_across_a_restart() {
     world.write("job.yaml", HEAD);
     let following = Shell(&world, &replica).command("submit job.yaml --follow").spawn().unwrap();
     let listed = until(
-        async || replica.ask("ListJobs", json!({})).await["jobs"][0].take(),
+        async || replica.ask("ListJobs", json!({})).await["jobs"][0].clone(),
         Value::is_object,
     )
     .await;
@@ -119,7 +128,8 @@ async fn follow_shows_events_logs_and_the_diagnosis_across_a_restart() {
         "  File \"/app.py\", line 3",
         "KeyError: 'x'",
     ]
-    .map(|line| driver.log.write(line));
+    .into_iter()
+    .for_each(|line| driver.log.write(line));
     driver.exit(1, "Error").await;
     replica.job_when(&job, |job| !job.spark.as_ref().unwrap().driver_pod.is_empty()).await;
     world.play(&job, &["FAILED"]).await;

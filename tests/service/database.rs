@@ -53,10 +53,7 @@ async fn replicas_migrate_at_the_same_moment_and_refuse_a_newer_database() {
 #[tokio::test]
 async fn an_outage_is_unavailable_and_a_commit_whose_answer_was_lost_is_found_again() {
     let mut world = World::new().await;
-    let port = Servers::shared().postgres.port;
-    let relay = Relay::to(port).await;
-    world.database_url =
-        world.database_url.replace(&format!(":{port}/"), &format!(":{}/", relay.port));
+    let relay = world.relay_to(&Servers::shared().postgres).await;
     let service = world.serve("").await;
     service.ask("Pause", json!({"target": world.namespace})).await;
     service.submit(kubeflow_job()).await;

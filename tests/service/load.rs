@@ -55,16 +55,20 @@ async fn a_flood_of_large_calls_is_shed_with_a_retry_hint() {
 async fn one_callers_render_bombs_leave_workers_for_the_others() {
     let (world, _replica, greedy, modest) = two_callers().await;
     let (bomb, finished) = (json!({"text": bombs().swap_remove(11).0}), Cell::new(0));
-    let flood = join_all((0..30).map(async |_| {
-        greedy.render(bomb.clone()).await.unwrap_err();
-        finished.update(|count| count + 1);
+    // More than the pool can work off before a call that waits behind them is turned away.
+    let flood = join_all((0..60).map(async |_| {
+        loop {
+            greedy.render(bomb.clone()).await.unwrap_err();
+            finished.update(|count| count + 1);
+        }
     }));
     let serve_modest = async {
         until(async || finished.get(), |count| *count > 0).await;
+        modest.render(json!({"text": HEAD})).await.unwrap();
         run_a_job(&world, &modest).await;
     };
     tokio::select! {
-        _ = flood => panic!("the other caller was served only after all the bombs"),
+        _ = flood => unreachable!(),
         () = serve_modest => {}
     }
 }

@@ -221,6 +221,11 @@ async fn what_is_mended_or_doubtful_is_warned_of() {
         assert_eq!(manifest["spec"].pointer(pointer).unwrap(), expected);
         assert_contains(warnings, warning);
     }
+    let misspelt = template("  mainClass: {{ shards | default(2) }}", json!({"shrads": 4}));
+    assert_eq!(
+        service.render(misspelt).await.unwrap().1,
+        "the template does not name the parameter \"shrads\"; did you mean shards?"
+    );
     let lenient =
         template("  executor: {instnaces: 2}", json!({})).with(json!({"dropUnknownFields": true}));
     let (manifest, warnings) = service.render(lenient).await.unwrap();
@@ -257,6 +262,8 @@ async fn mistakes_are_named_with_their_line_and_their_fix() {
         ("---\nkind: Pod", "line 9: a second document"),
         ("  image: again", "line 8: the key \"image\" is repeated"),
         ("  driver:\n\tcores: 1", "line 9: the line is indented with a tab"),
+        ("  mainClass:\u{a0}A\n  mode: cluster", "line 8: the line holds a no-break"),
+        ("  mainClass: {{\u{a0}ds }}", "line 8: the line holds a no-break"),
         ("  mainClass: {{ .Values.x }}", "line 8: this is Helm's syntax"),
         ("{% include '/etc/passwd' %}", "cannot include or import"),
         ("  mainClass: {{ env.HOME }}", "`env`"),

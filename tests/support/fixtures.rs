@@ -104,3 +104,8 @@ pub fn digest(token: &str) -> String {
         String::from_iter(digest.as_ref().iter().map(|byte| format!("{byte:02x}")))
     )
 }
+
+/// The `resourceVersion` of an object or a list.
+pub fn version_of(object: &Value) -> u64 {
+    object["metadata"]["resourceVersion"].as_str().unwrap().parse().unwrap()
+}

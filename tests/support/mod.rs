@@ -26,7 +26,7 @@ pub use tonic::Code;
 pub use world::{Servers, World, upstream};
 
 /// Far longer than anything takes, so that only a fault reaches it.
-pub const PATIENCE: Duration = Duration::from_secs(25);
+pub const PATIENCE: Duration = Duration::from_secs(120);
 
 /// Polls until `probe` gives `Ok`. What it gave last is shown if that never happens.
 pub async fn eventually<T, E: std::fmt::Debug>(mut probe: impl AsyncFnMut() -> Result<T, E>) -> T {

@@ -141,6 +141,22 @@ impl World {
         mint(&self.admin, &self.namespace, account, audiences).await
     }
 
+    /// Makes the service's token invalid, and puts a new one in the file `token`.
+    pub async fn rotate_token(&self) {
+        let accounts = self.path("serviceaccounts");
+        self.admin.delete(&format!("{accounts}/firesteel")).await.unwrap();
+        self.admin.post(&accounts, &json!({"metadata": {"name": "firesteel"}})).await.unwrap();
+        self.write("token", self.mint_token("firesteel", &[]).await);
+    }
+
+    /// Sends the replicas that start from now on to `postgres` through a relay.
+    pub async fn relay_to(&mut self, postgres: &Postgres) -> Relay {
+        let relay = Relay::to(postgres.port).await;
+        let [direct, relayed] = [postgres.port, relay.port].map(|port| format!(":{port}/"));
+        self.database_url = self.database_url.replace(&direct, &relayed);
+        relay
+    }
+
     pub fn folder(&self) -> &Path {
         &self.folder
     }
@@ -163,9 +179,20 @@ impl World {
         )
     }
 
+    /// Where each operator's SparkApplications are.
+    pub fn collections(&self) -> [String; 2] {
+        let apache =
+            format!("/apis/spark.apache.org/v1/namespaces/{}/sparkapplications", self.namespace);
+        [self.collection(), apache]
+    }
+
     /// The names of the Kubeflow resources that exist.
     pub async fn resources(&self) -> Vec<String> {
-        let list = self.admin.get(&self.collection()).await.unwrap();
+        self.names_in(&self.collection()).await
+    }
+
+    pub async fn names_in(&self, collection: &str) -> Vec<String> {
+        let list = self.admin.get(collection).await.unwrap();
         column(&list["items"], "/metadata/name").into_iter().map(str::to_owned).collect()
     }
 

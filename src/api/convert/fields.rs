@@ -19,7 +19,7 @@ pub fn job_ref(job_id: &str) -> Result<JobRef, Faults> {
         Err(_) if is_resource_name => Ok(JobRef::ResourceName(job_id.to_owned())),
         Err(_) => {
             let message = format!(
-                "{} is neither a job's id nor the name of its resource",
+                "{} is neither a job's id nor the name of its resource; list jobs by name to find one",
                 text::quote(job_id)
             );
             Err(Faults::one("job_id", message))

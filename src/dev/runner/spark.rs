@@ -6,9 +6,11 @@ use std::{
     os::unix::process::ExitStatusExt,
     path::{Path, PathBuf},
     process::Command,
+    time::Duration,
 };
 
 use anyhow::Result;
+use futures::future::join_all;
 use nix::sys::signal::Signal;
 
 use crate::dev::{Log, Process, programs::SPARK};
@@ -69,19 +71,22 @@ impl Spark {
         command.args(submission.main_class.iter().flat_map(|class| ["--class", class]));
         command.arg(self.locate(&submission.main_file)).args(submission.arguments);
 
-        let (output, input) = io::pipe()?;
+        // A pipe for each stream, as a kubelet has, so that no line is cut by one of the other's.
+        let ((output, to_output), (errors, to_errors)) = (io::pipe()?, io::pipe()?);
         let mut process =
-            Process::spawn(command.stdout(input.try_clone()?).stderr(input), Signal::SIGKILL)?;
+            Process::spawn(command.stdout(to_output).stderr(to_errors), Signal::SIGKILL)?;
         drop(command);
-        let log = log.clone();
-        let copy = tokio::task::spawn_blocking(move || {
-            let lines = BufReader::new(output).split(b'\n').map_while(Result::ok);
-            lines.for_each(|line| log.write(&String::from_utf8_lossy(&line)));
-            log.end();
+        let copies = [output, errors].map(|pipe| {
+            let (log, lines) =
+                (log.clone(), BufReader::new(pipe).split(b'\n').map_while(Result::ok));
+            tokio::task::spawn_blocking(move || {
+                lines.for_each(|line| log.write(&String::from_utf8_lossy(&line)))
+            })
         });
         let status = process.ended().await;
-        // A process that the job left behind may hold the pipe open.
-        _ = tokio::time::timeout(std::time::Duration::from_secs(5), copy).await;
+        // A process that the job left behind may hold a pipe open.
+        _ = tokio::time::timeout(Duration::from_secs(5), join_all(copies)).await;
+        log.end();
         Ok(status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1))
     }
 

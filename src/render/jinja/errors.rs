@@ -4,7 +4,10 @@ use std::error::Error as _;
 
 use minijinja::{Error, ErrorKind};
 
-use crate::model::{Fault, text};
+use crate::{
+    model::{Fault, text},
+    render::slips,
+};
 
 pub const ASK_AIRFLOW: &str = "only Airflow can answer that, so pass the value as a parameter";
 
@@ -26,6 +29,11 @@ pub fn explain(error: &Error, source: &str) -> Fault {
     let mut error = error;
     while let Some(inner) = error.source().and_then(|inner| inner.downcast_ref::<Error>()) {
         error = inner;
+    }
+    if let (ErrorKind::SyntaxError, Some(line)) = (error.kind(), error.line())
+        && let Some(fault) = slips::pasted_space(source, line, |line| line.try_into().ok())
+    {
+        return fault;
     }
     let detail = text::cut(error.detail().unwrap_or_default(), 300);
     let line = error.line().and_then(|line| source.lines().nth(line.checked_sub(1)?));

@@ -83,7 +83,10 @@ impl Mirror {
                 self.record(Vec::new(), Checkpoint { sync_time: Some(started), ..self.at(None) })
                     .await
             }
-            Ok(()) => Ok(tokio::time::sleep(Duration::from_millis(200)).await),
+            Ok(()) => {
+                tokio::time::sleep(Duration::from_millis(200)).await;
+                Ok(())
+            }
             Err(error) => Err(error),
         }
     }

@@ -131,7 +131,7 @@ impl Mirror {
             match self.as_of(&name, &uid, version.saturating_sub(1)).await? {
                 Past::Present(earlier) => {
                     version = earlier.metadata.version;
-                    sightings.push(earlier.into());
+                    sightings.push((*earlier).into());
                 }
                 Past::Absent => break true,
                 Past::Forgotten => break false,
@@ -151,7 +151,7 @@ impl Mirror {
         while not_after < absent_at {
             let middle = not_after.midpoint(absent_at);
             match self.as_of(&job.resource.name, uid, middle).await? {
-                Past::Present(object) => (last, not_after) = (Some(object), middle + 1),
+                Past::Present(object) => (last, not_after) = (Some(*object), middle + 1),
                 Past::Forgotten => (last, not_after) = (None, middle + 1),
                 Past::Absent => absent_at = middle,
             }
@@ -161,7 +161,7 @@ impl Mirror {
 
     async fn as_of(&self, name: &str, uid: &str, version: u64) -> Result<Past> {
         match self.term.cluster.get_as_of(&self.collection, name, version).await {
-            Ok(Some(object)) if object.metadata.uid == uid => Ok(Past::Present(object)),
+            Ok(Some(object)) if object.metadata.uid == uid => Ok(Past::Present(object.into())),
             Ok(_) => Ok(Past::Absent),
             Err(error) if error.is_lost_position() || !error.is_transient() => Ok(Past::Forgotten),
             Err(error) => Err(error.into()),
@@ -170,7 +170,7 @@ impl Mirror {
 }
 
 enum Past {
-    Present(Object),
+    Present(Box<Object>),
     Absent,
     Forgotten,
 }

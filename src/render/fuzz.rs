@@ -1,0 +1,53 @@
+//! What `fuzz/` runs: a render from text to checked manifest, without the sandbox around it.
+
+use std::{cell::RefCell, sync::Arc};
+
+use jiff::Timestamp;
+use serde_json::json;
+
+use super::{
+    jinja::{Context, Engine},
+    manifest::Draft,
+    yaml,
+};
+use crate::model::{Limits, Policy, Target};
+
+thread_local! {
+    static ENGINE: RefCell<Engine> = RefCell::default();
+}
+
+/// Panics if `template` makes any step panic, or if `value` leaves its scalar.
+pub fn fuzz(template: &str, value: &str) {
+    let render = |template| {
+        let time = Timestamp::UNIX_EPOCH;
+        let context = Context::new(&json!({"x": value}), "job", time, Some(time));
+        ENGINE.with_borrow_mut(|engine| engine.render_text(template, context))
+    };
+    let positions =
+        render("[{{ x }}, '{{ x }}', \"{{ x }}\"]").expect("any value renders").document;
+    let items =
+        ["0", "1", "2", "3"].map(|index| positions.get(index).and_then(|item| item.as_str()));
+    assert_eq!(items, [Some(value), Some(value), Some(value), None]);
+
+    _ = yaml::parse(template);
+    if let Ok(Ok(draft)) = render(template).map(|text| Draft::new(text.document, text.warnings)) {
+        let schema = draft.dialect.outline();
+        _ = draft.check(target(), Some(schema), true);
+    }
+}
+
+fn target() -> Arc<Target> {
+    Arc::new(Target {
+        name: "default".to_owned(),
+        is_default: true,
+        namespace: "default".to_owned(),
+        clusters: Default::default(),
+        operator: None,
+        defaults: Default::default(),
+        terms: Default::default(),
+        limits: Limits { jobs: None, millicores: Some(1000), memory_bytes: None, queued: 1 },
+        policy: Some(Policy::default()),
+        history_url: None,
+        workload_identity: Default::default(),
+    })
+}

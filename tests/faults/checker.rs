@@ -1,0 +1,220 @@
+//! Compares four accounts of one run, of which only the tables are the service's own.
+
+use std::{collections::HashMap, fs, path::Path};
+
+use serde::Deserialize;
+use sqlx::types::Json;
+
+use crate::{
+    callers::{Place, Receipt, Told},
+    operator::Life,
+    support::*,
+};
+
+/// Makes the API server log every create of a SparkApplication in `folder`.
+pub fn audit_flags(folder: &Path) -> Vec<String> {
+    let resources =
+        ["sparkoperator.k8s.io", "spark.apache.org"].map(|group| json!({"group": group}));
+    let policy = json!({
+        "apiVersion": "audit.k8s.io/v1",
+        "kind": "Policy",
+        "omitStages": ["RequestReceived"],
+        "rules": [{"level": "Metadata", "verbs": ["create"], "resources": resources}],
+    });
+    fs::write(folder.join("policy"), policy.to_string()).unwrap();
+    vec![
+        format!("--audit-policy-file={}", folder.join("policy").display()),
+        format!("--audit-log-path={}", folder.join("log").display()),
+        "--audit-log-maxsize=1000".to_owned(),
+    ]
+}
+
+/// Every record has expired, but for those whose resources are kept to meet a late create.
+pub async fn wait_for_sweep(world: &World) {
+    let unswept = "select count(*) from jobs where not (expired and due_for is null)
+        and not (notes ->> 'doubt_time' is not null and due_time > now() + interval '1 minute')";
+    eventually(async || match world.number(unswept).await {
+        0 => Ok(()),
+        jobs => Err(format!("{jobs} jobs are not swept")),
+    })
+    .await;
+    until(async || world.number("select count(*) from strays").await, |left| *left == 0).await;
+}
+
+#[derive(Deserialize)]
+struct StoredJob {
+    id: String,
+    request_id: String,
+    resource_name: String,
+    state: String,
+    reason: String,
+    was_in_doubt: bool,
+    events: Vec<StoredEvent>,
+}
+
+#[derive(Deserialize)]
+struct StoredEvent {
+    index: i32,
+    source: String,
+    reason: String,
+    state: String,
+}
+
+impl StoredJob {
+    fn has(&self, reason: &str) -> bool {
+        self.events.iter().any(|event| event.reason == reason)
+    }
+
+    fn transitions(&self) -> Vec<&str> {
+        let of_operator = self.events.iter().filter(|event| event.source == "operator");
+        of_operator.map(|event| event.reason.as_str()).collect()
+    }
+}
+
+pub struct Evidence {
+    told: Told,
+    /// By resource name, as are the creates.
+    lives: HashMap<String, Life>,
+    creates: HashMap<String, usize>,
+    /// By id.
+    jobs: HashMap<String, StoredJob>,
+    feed: Vec<Place>,
+    resources_left: Vec<String>,
+}
+
+impl Evidence {
+    pub async fn gather(
+        world: &World,
+        audit: &Path,
+        told: Told,
+        lives: HashMap<String, Life>,
+    ) -> Self {
+        let mut creates = HashMap::<_, usize>::new();
+        // A killed API server may leave half a line.
+        let log = fs::read_to_string(audit.join("log")).unwrap();
+        for entry in log.lines().filter_map(|line| line.parse::<Value>().ok()) {
+            if entry["responseStatus"]["code"] == 201 {
+                let name = entry["objectRef"]["name"].as_str().unwrap();
+                *creates.entry(name.to_owned()).or_default() += 1;
+            }
+        }
+        let mut resources_left = Vec::new();
+        for path in world.collections() {
+            resources_left.extend(world.names_in(&path).await);
+        }
+        let jobs = sqlx::query_scalar(
+            "select to_json(j) from (
+                select *, notes ->> 'doubt_time' is not null as was_in_doubt,
+                    array(select e from events e where job_id = id order by index) as events
+                from jobs) j",
+        );
+        let jobs: Vec<Json<StoredJob>> = jobs.fetch_all(&world.database).await.unwrap();
+        let jobs = jobs.into_iter().map(|Json(job)| (job.id.clone(), job)).collect();
+        let feed = sqlx::query_as("select job_id::text, index from events order by cursor");
+        let feed = feed.fetch_all(&world.database).await.unwrap();
+        Self { told, lives, creates, jobs, feed, resources_left }
+    }
+
+    pub fn summary(&self) -> String {
+        let count =
+            |holds: fn(&StoredJob) -> bool| self.jobs.values().filter(|job| holds(job)).count();
+        format!(
+            "{} jobs: {} cancelled, {} with a create in doubt, {} with a WatchGap, {} with a stray\n\
+             {} creates audited, at most {} live at once, {} transitions written, {} recorded, {} events",
+            self.jobs.len(),
+            count(|job| job.state == "CANCELLED"),
+            count(|job| job.was_in_doubt || job.has("CreateInDoubt")),
+            count(|job| job.has("WatchGap")),
+            count(|job| job.has("StrayResource")),
+            self.creates.values().sum::<usize>(),
+            self.most_live(),
+            self.lives.values().map(|life| life.written).sum::<usize>(),
+            self.jobs.values().map(|job| job.transitions().len()).sum::<usize>(),
+            self.feed.len(),
+        )
+    }
+
+    pub fn violations(&self, limit: usize) -> Vec<String> {
+        let mut found = Vec::from_iter(self.told.receipts.iter().filter_map(|receipt| {
+            Some(format!("job {}: {}", receipt.job_id, self.check(receipt).err()?))
+        }));
+        if self.jobs.len() != self.told.receipts.len() {
+            found.push(format!(
+                "{} requests made {} jobs",
+                self.told.receipts.len(),
+                self.jobs.len()
+            ));
+        }
+        if self.creates.len() * 2 < self.lives.len() {
+            found.push("the audit log has missed most creates".to_owned());
+        }
+        if self.told.feeds.iter().any(|feed| *feed != self.feed) {
+            found.push("a resumed stream of all events differs from the table".to_owned());
+        }
+        if self.most_live() > limit {
+            found.push(format!("{} jobs were live at once", self.most_live()));
+        }
+        let is_kept = |name: &&String| {
+            self.jobs.values().any(|job| job.resource_name == **name && job.was_in_doubt)
+        };
+        let unswept = self.resources_left.iter().filter(|name| !is_kept(name));
+        found.extend(unswept.map(|name| format!("resource {name} was not swept")));
+        found
+    }
+
+    fn check(&self, receipt: &Receipt) -> anyhow::Result<()> {
+        use anyhow::{Context, ensure};
+        let job = self.jobs.get(&receipt.job_id).context("it was acknowledged, and is lost")?;
+        ensure!(job.request_id == receipt.request_id, "it is another request's");
+        let (unseen, script) = (Life::default(), receipt.script);
+        let life = self.lives.get(&job.resource_name).unwrap_or(&unseen);
+
+        // The design's one exception: a create that arrives after a cancel has deleted the first.
+        let creates =
+            self.creates.get(&job.resource_name).map_or(0, |count| *count).max(life.uids.len());
+        let is_excused = receipt.was_cancelled && job.has("StrayResource");
+        ensure!(creates <= 1 || is_excused, "it was created {creates} times");
+
+        let recorded = job.transitions();
+        let is_whole =
+            (life.written..=life.perhaps_written).any(|count| recorded == script.states[..count]);
+        let mut written = script.states[..life.perhaps_written].iter();
+        let is_in_order = recorded.iter().all(|state| written.any(|other| other == state));
+        let is_marked = job.has("WatchGap") || is_excused;
+        ensure!(
+            is_whole || (is_in_order && is_marked),
+            "{:?} was written, and {recorded:?} recorded",
+            &script.states[..life.written]
+        );
+
+        let ran_to_its_end = recorded.last() == script.states.last();
+        let outcome =
+            if receipt.was_cancelled && !ran_to_its_end { "CANCELLED" } else { script.outcome };
+        ensure!(
+            job.state == outcome && (receipt.was_cancelled || ran_to_its_end),
+            "it is {} ({}), and should have run and be {outcome}",
+            job.state,
+            job.reason
+        );
+
+        let end = job.events.iter().position(|event| event.state == job.state).unwrap_or(0);
+        let table = job.events[..=end].iter().map(|event| (job.id.clone(), event.index));
+        ensure!(
+            table.eq(receipt.stream.iter().cloned()),
+            "its resumed stream differs from the table"
+        );
+        Ok(())
+    }
+
+    fn most_live(&self) -> usize {
+        let lives = self.lives.values().filter(|life| life.written > 0);
+        let mut steps =
+            Vec::from_iter(lives.flat_map(|life| [(life.versions.0, 1), (life.versions.1, -1)]));
+        steps.sort_unstable();
+        let live = steps.iter().scan(0_usize, |live, (_, step)| {
+            *live = live.saturating_add_signed(*step);
+            Some(*live)
+        });
+        live.max().unwrap_or(0)
+    }
+}

@@ -1,0 +1,183 @@
+//! The faults. Replicas, Postgres and the cluster each have one at a time, so up to three overlap.
+
+use std::{cell::RefCell, collections::BTreeMap, fmt::Debug, ops::Range, time::Duration};
+
+use fastrand::Rng;
+use firesteel::dev::{Kubernetes, Postgres};
+use nix::sys::signal::Signal;
+
+use crate::support::*;
+
+#[derive(Clone, Copy, Debug)]
+enum Victim {
+    Mirroring,
+    Any,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum OfReplica {
+    Kill(Victim),
+    Terminate(Victim),
+    Freeze(Victim),
+}
+
+#[derive(Clone, Copy, Debug)]
+enum OfPostgres {
+    PostgresCrash,
+    PostgresLink(Flow),
+}
+
+#[derive(Clone, Copy, Debug)]
+enum OfCluster {
+    ApiServerRestart,
+    ClusterLink(Flow),
+    LostCreateAnswers,
+    ExpiredPosition,
+    Refusals(u16),
+    RotatedToken,
+}
+
+pub struct Schedule<F> {
+    /// Is given how many faults have passed.
+    is_enough: F,
+    passed: RefCell<BTreeMap<String, usize>>,
+}
+
+impl<F: Fn(usize) -> bool> Schedule<F> {
+    pub fn new(is_enough: F) -> Self {
+        Self { is_enough, passed: RefCell::default() }
+    }
+
+    pub fn summary(&self) -> String {
+        format!("{} faults: {:?}", self.count(), self.passed.borrow())
+    }
+
+    pub async fn break_replicas(&self, replicas: &mut [Replica], world: &World, random: Rng) {
+        use OfReplica::{Freeze, Kill, Terminate};
+        let deck = [Victim::Mirroring, Victim::Any].map(|v| [Kill(v), Terminate(v), Freeze(v)]);
+        let inject = async |fault, random: &mut Rng| {
+            let (Kill(victim) | Terminate(victim) | Freeze(victim)) = fault;
+            let any = random.usize(..replicas.len());
+            let replica = match victim {
+                Victim::Mirroring => &mut replicas[mirroring(replicas, world).await.unwrap_or(any)],
+                Victim::Any => &mut replicas[any],
+            };
+            match fault {
+                Kill(_) => replica.kill().await,
+                Terminate(_) => replica.terminate().await,
+                Freeze(_) => {
+                    replica.process.signal(Signal::SIGSTOP);
+                    // A lease lasts 10 s, and a claim 15 s.
+                    pause(random, 11_000..17_000).await;
+                    return replica.process.signal(Signal::SIGCONT);
+                }
+            }
+            pause(random, 0..2000).await;
+            replica.restart().await;
+        };
+        self.deal(deck.concat(), 0..14_000, random, inject).await;
+    }
+
+    pub async fn break_postgres(&self, postgres: &mut Postgres, relay: &Relay, random: Rng) {
+        use OfPostgres::{PostgresCrash, PostgresLink};
+        let deck = vec![
+            PostgresCrash,
+            PostgresLink(Flow::AnswersLost),
+            PostgresLink(Flow::Cut),
+            PostgresLink(Flow::Silent),
+        ];
+        let inject = async |fault, random: &mut Rng| match fault {
+            PostgresLink(flow) => disturb(relay, flow, random).await,
+            PostgresCrash => {
+                postgres.crash();
+                postgres.resume().await.unwrap();
+            }
+        };
+        self.deal(deck, 5000..25_000, random, inject).await;
+    }
+
+    pub async fn break_cluster(
+        &self,
+        kubernetes: &mut Kubernetes,
+        proxy: &Proxy,
+        world: &World,
+        random: Rng,
+    ) {
+        use OfCluster::*;
+        let deck = vec![
+            ApiServerRestart,
+            ClusterLink(Flow::Cut),
+            ClusterLink(Flow::Silent),
+            LostCreateAnswers,
+            ExpiredPosition,
+            Refusals(429),
+            Refusals(500),
+            RotatedToken,
+        ];
+        let inject = async |fault, random: &mut Rng| {
+            let mut dice = random.fork();
+            match fault {
+                ApiServerRestart => {
+                    kubernetes.crash();
+                    return kubernetes.resume().await.unwrap();
+                }
+                ClusterLink(flow) => return disturb(&proxy.relay, flow, random).await,
+                RotatedToken => return world.rotate_token().await,
+                LostCreateAnswers => proxy.on("POST", Action::LoseAnswer),
+                ExpiredPosition => {
+                    proxy.on("watch=true", Action::ExpirePosition);
+                    disturb(&proxy.relay, Flow::Cut, random).await;
+                }
+                Refusals(code) => proxy.rule(move |_| match dice.bool() {
+                    true => Action::Refuse(code, "injected"),
+                    false => Action::Pass,
+                }),
+            }
+            pause(random, 2000..4000).await;
+            proxy.rule(|_| Action::Pass);
+        };
+        self.deal(deck, 0..12_000, random, inject).await;
+    }
+
+    /// Goes through the whole deck once, and then through one shuffle after another.
+    async fn deal<T: Copy + Debug>(
+        &self,
+        mut deck: Vec<T>,
+        calm_millis: Range<u64>,
+        mut random: Rng,
+        mut inject: impl AsyncFnMut(T, &mut Rng),
+    ) {
+        for turn in (0..).take_while({
+            let first_round = deck.len();
+            move |turn| *turn < first_round || !(self.is_enough)(self.count())
+        }) {
+            if turn % deck.len() == 0 {
+                random.shuffle(&mut deck);
+            }
+            let fault = deck[turn % deck.len()];
+            pause(&mut random, calm_millis.clone()).await;
+            inject(fault, &mut random).await;
+            *self.passed.borrow_mut().entry(format!("{fault:?}")).or_default() += 1;
+        }
+    }
+
+    fn count(&self) -> usize {
+        self.passed.borrow().values().sum()
+    }
+}
+
+async fn mirroring(replicas: &[Replica], world: &World) -> Option<usize> {
+    let holder = sqlx::query_scalar("select holder from leases").fetch_one(&world.database);
+    let holder: String = holder.await.ok()?;
+    replicas.iter().position(|replica| holder.ends_with(&format!("/{}", replica.process.id())))
+}
+
+async fn disturb(relay: &Relay, flow: Flow, random: &mut Rng) {
+    relay.set(flow);
+    pause(random, 200..1500).await;
+    relay.set(Flow::Open);
+}
+
+async fn pause(random: &mut Rng, millis: Range<u64>) {
+    tokio::time::sleep(Duration::from_millis(random.u64(millis))).await;
+}

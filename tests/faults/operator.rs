@@ -1,0 +1,158 @@
+//! An operator that takes each resource through the states that its job names, and keeps a record
+//! of what it wrote. It reaches the API server directly, so it works on while the service cannot.
+
+use std::{cell::RefCell, collections::HashMap, pin::pin, time::Duration};
+
+use futures::{StreamExt, TryStreamExt, channel::mpsc, future::join_all};
+use tokio::time::sleep;
+
+use crate::support::*;
+
+pub struct Script {
+    name: &'static str,
+    is_apache: bool,
+    pub states: &'static [&'static str],
+    pub outcome: &'static str,
+}
+
+pub static SCRIPTS: [Script; 5] = [
+    Script {
+        name: "succeeds",
+        is_apache: false,
+        states: &["SUBMITTED", "RUNNING", "SUCCEEDING", "COMPLETED"],
+        outcome: "SUCCEEDED",
+    },
+    Script {
+        name: "fails",
+        is_apache: false,
+        states: &["SUBMITTED", "RUNNING", "FAILING", "FAILED"],
+        outcome: "FAILED",
+    },
+    Script {
+        name: "retries",
+        is_apache: false,
+        states: &["RUNNING", "FAILING", "PENDING_RERUN", "RUNNING", "COMPLETED"],
+        outcome: "SUCCEEDED",
+    },
+    Script {
+        name: "apache-succeeds",
+        is_apache: true,
+        states: &["Submitted", "RunningHealthy", "Succeeded", "ResourceReleased"],
+        outcome: "SUCCEEDED",
+    },
+    Script {
+        name: "apache-fails",
+        is_apache: true,
+        states: &["Submitted", "RunningHealthy", "Failed", "ResourceReleased"],
+        outcome: "FAILED",
+    },
+];
+
+impl Script {
+    pub fn job(&self) -> Value {
+        let job = if self.is_apache { apache_job() } else { kubeflow_job() };
+        job.with(json!({"object": {"metadata": {"labels": {"script": self.name}}}}))
+    }
+
+    fn status(&self, step: usize) -> Value {
+        match self.is_apache {
+            true => apache_status(&self.states[..=step]),
+            false => kubeflow_status(self.states[step]),
+        }
+    }
+}
+
+/// What the operator did with the resources of one name.
+#[derive(Default)]
+pub struct Life {
+    pub uids: Vec<String>,
+    /// How many of the script's states the API server has acknowledged.
+    pub written: usize,
+    /// One more if a write went unanswered, and the resource was gone by the next try.
+    pub perhaps_written: usize,
+    /// The resource was certainly live between these versions, which etcd counts across kinds.
+    pub versions: (u64, u64),
+}
+
+pub struct Operator<'a> {
+    world: &'a World,
+    lives: RefCell<HashMap<String, Life>>,
+}
+
+impl<'a> Operator<'a> {
+    pub fn new(world: &'a World) -> Self {
+        Self { world, lives: RefCell::default() }
+    }
+
+    pub fn lives(&self) -> HashMap<String, Life> {
+        self.lives.take()
+    }
+
+    pub async fn run(&self) {
+        let (found, new) = mpsc::unbounded();
+        let watches = self.world.collections().map(async |path| {
+            loop {
+                let found =
+                    |object: &Value| _ = found.unbounded_send((path.clone(), object.clone()));
+                _ = self.watch(&path, found).await;
+                sleep(Duration::from_millis(100)).await;
+            }
+        });
+        let plays = new.for_each_concurrent(None, |(path, object)| self.play(path, object));
+        tokio::join!(join_all(watches), plays);
+    }
+
+    async fn watch(&self, path: &str, found: impl Fn(&Value)) -> anyhow::Result<()> {
+        let list = self.world.admin.get(path).await?;
+        items(&list["items"]).iter().for_each(&found);
+        let version = list["metadata"]["resourceVersion"].as_str().unwrap();
+        let mut changes = pin!(self.world.admin.watch(path, version).await?);
+        while let Some(change) = changes.try_next().await? {
+            if change["type"] == "ADDED" {
+                found(&change["object"]);
+            }
+        }
+        Ok(())
+    }
+
+    async fn play(&self, collection: String, object: Value) {
+        let metadata = &object["metadata"];
+        let [name, uid] = ["name", "uid"].map(|field| metadata[field].as_str().unwrap().to_owned());
+        let is_new = self.note(&name, |life| {
+            let is_new = life.uids.is_empty();
+            if !life.uids.contains(&uid) {
+                life.uids.push(uid);
+            }
+            is_new
+        });
+        if !is_new {
+            return;
+        }
+        let script =
+            SCRIPTS.iter().find(|script| metadata["labels"]["script"] == script.name).unwrap();
+        let (path, mut random) =
+            (format!("{collection}/{name}"), fastrand::Rng::with_seed(version_of(&object)));
+        for step in 0..script.states.len() {
+            // Half of the writes follow the last at once, where a watch that merges would lose one.
+            sleep(Duration::from_millis(random.u64(..600).saturating_sub(300))).await;
+            let written = loop {
+                match self.world.admin.set_status(&path, &script.status(step)).await {
+                    Ok(written) => break written,
+                    Err(error) if error.to_string().contains(&format!("\"{name}\" not found")) => {
+                        return;
+                    }
+                    Err(_) => self.note(&name, |life| life.perhaps_written = step + 1),
+                }
+                sleep(Duration::from_millis(200)).await;
+            };
+            self.note(&name, |life| {
+                (life.written, life.perhaps_written) = (step + 1, step + 1);
+                life.versions = (version_of(&object), version_of(&written));
+            });
+        }
+    }
+
+    fn note<T>(&self, name: &str, change: impl FnOnce(&mut Life) -> T) -> T {
+        change(self.lives.borrow_mut().entry(name.to_owned()).or_default())
+    }
+}
