@@ -1,0 +1,69 @@
+//! Measuring on a noisy machine: in turns with the floor, by medians, and not while a host steals.
+
+use std::time::{Duration, Instant};
+
+const ROUNDS: usize = 3;
+const MOST_STEAL: f64 = 0.05;
+
+/// Repeats `round` until enough have been undisturbed, and gives the median of each figure.
+pub async fn medians<const N: usize>(mut round: impl AsyncFnMut() -> [f64; N]) -> [f64; N] {
+    let mut kept = Vec::new();
+    for _ in 0..3 * ROUNDS {
+        let (stolen, total) = cpu_ticks();
+        let figures = round().await;
+        let (stolen_now, total_now) = cpu_ticks();
+        if stolen_now - stolen <= MOST_STEAL * (total_now - total) {
+            kept.push(figures);
+        }
+        if kept.len() == ROUNDS {
+            return std::array::from_fn(|n| quantile(kept.iter().map(|round| round[n]), 0.5));
+        }
+    }
+    panic!("the host steals more than 5% of the CPU in most rounds; try again later");
+}
+
+/// Reports the median times of two calls that take turns.
+pub async fn compare_times(
+    what: &str,
+    turns: usize,
+    mut measured: impl AsyncFnMut() -> Duration,
+    mut floor: impl AsyncFnMut() -> Duration,
+) {
+    let round = async || {
+        let mut times = Vec::new();
+        for _ in 0..turns {
+            times.push([measured().await, floor().await].map(millis));
+        }
+        [0, 1].map(|side| quantile(times.iter().map(|pair| pair[side]), 0.5))
+    };
+    report(what, "ms", medians(round).await);
+}
+
+pub fn report(what: &str, unit: &str, [measured, floor]: [f64; 2]) {
+    let digits = if measured >= 100.0 { 0 } else { 2 };
+    let ratio = measured / floor;
+    println!("| {what} | {measured:.digits$} {unit} | {floor:.digits$} {unit} | {ratio:.2}× |");
+}
+
+pub async fn time<T>(work: impl Future<Output = T>) -> Duration {
+    let started = Instant::now();
+    work.await;
+    started.elapsed()
+}
+
+pub fn millis(time: Duration) -> f64 {
+    time.as_secs_f64() * 1000.0
+}
+
+pub fn quantile(values: impl IntoIterator<Item = f64>, share: f64) -> f64 {
+    let mut values = Vec::from_iter(values);
+    values.sort_by(f64::total_cmp);
+    values[((values.len() - 1) as f64 * share).round() as usize]
+}
+
+/// Stolen and all ticks so far. Only Linux tells; elsewhere no round is discarded.
+fn cpu_ticks() -> (f64, f64) {
+    let stat = std::fs::read_to_string("/proc/stat").unwrap_or_default();
+    let ticks = Vec::from_iter(stat.split_whitespace().skip(1).take(8).flat_map(str::parse::<f64>));
+    (ticks.get(7).copied().unwrap_or(0.0), ticks.iter().sum())
+}

@@ -1,0 +1,83 @@
+//! Accepting jobs, against one durable write each.
+
+use std::time::{Duration, Instant};
+
+use firesteel::dev::Postgres;
+use futures::future::join_all;
+
+use crate::{
+    measure::{compare_times, medians, report, time},
+    rig::{self, Rig},
+    support::*,
+};
+
+const ROUND: Duration = Duration::from_secs(4);
+
+const BARE_TABLES: &str = "
+    create table jobs (id bigserial primary key, body text);
+    create table events (id bigserial primary key, job bigint, reason text)";
+const BARE_WRITE: &str = "begin;
+insert into jobs (body) values (repeat('x', 1024));
+insert into events (job, reason) values (lastval(), 'Queued');
+commit;";
+
+pub async fn run(servers: &Servers) {
+    let bare = World::on(servers).await;
+    bare.execute(BARE_TABLES).await;
+    for (what, callers, batch) in
+        [("SubmitJob, 64 callers", 64, 1), ("BatchSubmitJobs, 4 callers, 500 at a time", 4, 500)]
+    {
+        let round = async || [jobs_per_second(servers, callers, batch).await, pgbench(&bare).await];
+        report(what, "/s", medians(round).await);
+    }
+
+    let rig = Rig::on(servers).await;
+    rig.pause().await;
+    let manifest = rig.bare_manifest().await;
+    let submit = async || time(rig::submit(&rig)).await;
+    let create = async || time(rig.create_directly(&manifest)).await;
+    compare_times("SubmitJob, one caller", 300, submit, create).await;
+}
+
+async fn jobs_per_second(servers: &Servers, callers: usize, batch: usize) -> f64 {
+    let rig = Rig::on(servers).await;
+    rig.pause().await;
+    let started = Instant::now();
+    let caller = async |_| {
+        let mut accepted = 0;
+        while started.elapsed() < ROUND {
+            accepted += match batch {
+                1 => [rig::submit(&rig).await].len(),
+                _ => rig::submit_batch(&rig, batch).await.len(),
+            };
+        }
+        accepted
+    };
+    let accepted: usize = join_all((0..callers).map(caller)).await.into_iter().sum();
+    let elapsed = started.elapsed();
+    for table in ["jobs", "documents", "events"] {
+        assert_eq!(
+            rig.world.number(&format!("select count(*) from {table}")).await,
+            accepted as i64
+        );
+    }
+    accepted as f64 / elapsed.as_secs_f64()
+}
+
+async fn pgbench(bare: &World) -> f64 {
+    let mut command = tokio::process::Command::new(Postgres::tool("pgbench").await.unwrap());
+    command.args(["--no-vacuum", "--client=32", "--jobs=2", "--protocol=prepared"]);
+    command.args([
+        "--time",
+        &ROUND.as_secs().to_string(),
+        "--file",
+        &bare.write("write.sql", BARE_WRITE),
+    ]);
+    let output =
+        String::from_utf8(command.arg(&bare.database_url).output().await.unwrap().stdout).unwrap();
+    output
+        .split("tps = ")
+        .nth(1)
+        .and_then(|rest| rest.split(' ').next()?.parse().ok())
+        .expect(&output)
+}
