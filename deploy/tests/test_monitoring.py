@@ -7,6 +7,7 @@ service reports such series: under those names, with those labels, when those th
 import contextlib
 import json
 import re
+from concurrent.futures import ThreadPoolExecutor
 from string import Template
 
 import pytest
@@ -140,9 +141,11 @@ def break_down(first, second, database, prometheus):
 
     database.shut()
 
+    # Many at once, to outweigh however many good calls came before.
     def calls_fail():
-        with pytest.raises(ProgramError, match="database is unavailable"):
-            first.client("list")
+        with ThreadPoolExecutor(16) as callers:
+            calls = [callers.submit(first.client, "list") for _ in range(16)]
+        assert all(isinstance(call.exception(), ProgramError) for call in calls)
         return prometheus.alerts("FiresteelCallsFailing")
 
     eventually("failing calls", calls_fail)
