@@ -36,6 +36,7 @@ build_wheel() {
 run_tests() {
   local env=$scratch/$1
   shift
-  PYTHONPYCACHEPREFIX=$scratch/bytecode "$root/.ci/with-stack" \
+  # Without cached bytecode, every Airflow command would compile Airflow again.
+  PYTHONDONTWRITEBYTECODE='' PYTHONPYCACHEPREFIX=$scratch/bytecode "$root/.ci/with-stack" \
     "$env/bin/pytest" --basetemp "$env-tests" "$@"
 }

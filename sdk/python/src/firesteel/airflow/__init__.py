@@ -1,0 +1,7 @@
+"""Runs an Airflow task as a Firesteel job. Needs the package's ``airflow`` extra."""
+
+from firesteel.airflow.hook import FiresteelHook
+from firesteel.airflow.operator import FiresteelOperator
+from firesteel.airflow.trigger import FiresteelTrigger
+
+__all__ = ["FiresteelHook", "FiresteelOperator", "FiresteelTrigger"]

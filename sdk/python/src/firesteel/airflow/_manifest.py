@@ -1,0 +1,121 @@
+"""Applies the operator's arguments to a manifest that Airflow has rendered."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+import yaml
+
+# These choose a cluster, which is now the target's business.
+_CONNECTION_KEYS = ("in_cluster", "conn_id", "kube_config_file", "cluster_context")
+# SparkKubernetesOperator sets this to the resource's name, which is not known before submission.
+_NAME_VARIABLE = {
+    "name": "SPARK_APPLICATION_NAME",
+    "valueFrom": {"fieldRef": {"fieldPath": "metadata.labels['sparkoperator.k8s.io/app-name']"}},
+}
+_APACHE_MAIN_FIELDS = {".py": "pyFiles", ".r": "sparkRFiles"}
+
+
+class _Loader(yaml.SafeLoader):
+    """Leaves scalars such as 3.10, 010 and no as they are written, for the service to type."""
+
+
+class _Dumper(yaml.SafeDumper):
+    """Writes those scalars back."""
+
+
+for _tag in ("null", "bool", "int", "float", "timestamp", "value"):
+    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", lambda _, node: node)
+_Dumper.add_representer(yaml.ScalarNode, lambda _, node: node)
+
+
+class Manifest:
+    """A manifest, bare or under ``spark:``. Edits never reach the DAG's own dict."""
+
+    def __init__(self, source: str | Mapping[str, Any]) -> None:
+        self._is_text = isinstance(source, str)
+        self._document = _parse(source) if isinstance(source, str) else dict(source)
+        self._root = ("spark",) if "spark" in self._document else ()
+        if isinstance(settings := self._document.get("kubernetes"), Mapping):
+            self._document["kubernetes"] = {
+                key: value for key, value in settings.items() if key not in _CONNECTION_KEYS
+            }
+
+    @property
+    def has_name(self) -> bool:
+        return bool(self._get("metadata", "name") or self._get("metadata", "generateName"))
+
+    def apply(self, *, namespace: str | None, image: str | None, code_path: str | None) -> None:
+        """Each argument that is given replaces what the manifest says."""
+        self._set("metadata", "namespace", value=namespace)
+        group = self._get("apiVersion") or self._get("apiGroup")
+        if str(group).startswith("spark.apache.org"):
+            main = _APACHE_MAIN_FIELDS.get(PurePosixPath(code_path or "").suffix.lower(), "jars")
+            self._set("spec", main, value=code_path)
+            self._set("spec", "sparkConf", "spark.kubernetes.container.image", value=image)
+        else:
+            self._set("spec", "mainApplicationFile", value=code_path)
+            self._set("spec", "image", value=image)
+            for pod in ("driver", "executor"):
+                self._add_variable(pod, _NAME_VARIABLE)
+
+    def source(self) -> str | dict[str, Any]:
+        if not self._is_text:
+            return self._document
+        return yaml.dump(self._document, Dumper=_Dumper, sort_keys=False)
+
+    def _add_variable(self, pod: str, variable: Mapping[str, Any]) -> None:
+        env = self._get("spec", pod, "env") or []
+        if isinstance(env, (list, tuple)) and not any(
+            isinstance(other, Mapping) and other.get("name") == variable["name"] for other in env
+        ):
+            self._set("spec", pod, "env", value=[*env, variable])
+
+    def _get(self, *path: str) -> Any:
+        node: Any = self._document
+        for key in (*self._root, *path):
+            node = node.get(key) if isinstance(node, Mapping) else None
+        return None if _is_null(node) else node
+
+    def _set(self, *path: str, value: object) -> None:
+        if not value:
+            return
+        node, parents = self._document, (*self._root, *path[:-1])
+        for key in parents:
+            child = {} if _is_null(node.get(key)) else node[key]
+            if not isinstance(child, Mapping):
+                raise ValueError(f"the manifest's {key} must be a map")
+            # A copy, since other tasks, or a YAML alias, may share the original.
+            node[key] = dict(child)
+            node = node[key]
+        node[path[-1]] = value
+
+
+def read_application_file(value: str) -> str:
+    """The text itself or, as with SparkKubernetesOperator, that of the file which it names."""
+    if "\n" in value.strip() or value.lstrip("\ufeff \r\n").startswith("{"):
+        return value
+    try:
+        return Path(value.strip()).read_text(encoding="utf-8")
+    except OSError as error:
+        raise ValueError(f"application_file is neither a manifest nor a file: {error}") from None
+
+
+def _parse(text: str) -> dict[str, Any]:
+    text = text.removeprefix("\ufeff")
+    if text.lstrip().startswith("{"):
+        # JSON may be indented with tabs, which PyYAML refuses. Its strings hold none unescaped.
+        text = text.replace("\t", " ")
+    try:
+        documents = [each for each in yaml.load_all(text, _Loader) if not _is_null(each)]
+    except yaml.YAMLError as error:
+        raise ValueError(f"application_file, once rendered, is not valid YAML: {error}") from None
+    if len(documents) != 1 or not isinstance(documents[0], dict):
+        raise ValueError("application_file must hold exactly one manifest")
+    return documents[0]
+
+
+def _is_null(value: object) -> bool:
+    return value is None or (isinstance(value, yaml.ScalarNode) and value.tag.endswith(":null"))

@@ -1,0 +1,56 @@
+"""A job, its events and its failure, in words for a task's log."""
+
+from __future__ import annotations
+
+import json
+import re
+from typing import Any
+
+import yaml
+
+from firesteel import Event, Job, state_name
+from firesteel.airflow._compat import redact
+from firesteel.v1.job_pb2 import EventType
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_LINE_NUMBER = re.compile(r"(^|(?<=^spec\.text: ))line \d+: ", re.MULTILINE)
+
+
+def printable(text: str) -> str:
+    """Spells out control characters, so that a job's output cannot drive a terminal."""
+    return _CONTROL.sub(lambda match: f"\\x{ord(match[0]):02x}", redact(text))
+
+
+def without_line_numbers(message: str) -> str:
+    """The service counts the lines of a rewritten file, not the user's. Its paths still hold."""
+    return _LINE_NUMBER.sub("", message)
+
+
+def manifest(job: Job) -> str:
+    document = _masked(json.loads(job.manifest))
+    return yaml.safe_dump(document, sort_keys=False, allow_unicode=True, width=1000)
+
+
+def event(event: Event) -> str:
+    kind = "Warning" if event.type == EventType.EVENT_TYPE_WARNING else "Normal"
+    head = f"{event.time.ToJsonString()} {kind} {event.reason}"
+    return printable(f"{head}: {event.message}" if event.message else head)
+
+
+def failure(job: Job) -> str:
+    head = f"Job {job.resource.name} ended {state_name(job.state)}"
+    if not job.HasField("diagnosis"):
+        return printable(f"{head}: {job.message or job.reason}")
+    diagnosis = job.diagnosis
+    lines = [f"{head} ({diagnosis.cause}). {diagnosis.summary} {diagnosis.advice}"]
+    evidence = dict.fromkeys([*diagnosis.evidence, job.message])
+    return printable("\n  ".join([*lines, *filter(None, evidence)]))
+
+
+def _masked(value: Any, key: str | None = None) -> Any:
+    """Airflow's own masking stops five levels down, and misses a secret that YAML has escaped."""
+    if isinstance(value, dict):
+        return {key: _masked(item, key) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_masked(item) for item in value]
+    return redact(value, key) if isinstance(value, str) else value

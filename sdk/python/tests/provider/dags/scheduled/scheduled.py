@@ -1,0 +1,16 @@
+"""DAGs for a real scheduler and triggerer."""
+
+from parts import dag, day, gate, manifest
+
+from firesteel.airflow import FiresteelOperator
+
+with dag("backlog", schedule="@daily", catchup=True, start_date=day(27), end_date=day(28)):
+    FiresteelOperator(task_id="load", template_spec=manifest("{{ds}}"))
+
+with dag("cleared", schedule="@once"):
+    FiresteelOperator(task_id="finished", template_spec=manifest(), retries=1)
+    for deferrable in (False, True):
+        task_id = "deferred" if deferrable else "in_worker"
+        FiresteelOperator(
+            task_id=task_id, template_spec=manifest(*gate(task_id)), deferrable=deferrable
+        )
