@@ -49,7 +49,10 @@ logical_date - macros.timedelta(days=1) => 2024-02-28 13:05:09+00:00
 (logical_date + macros.timedelta(1) - macros.timedelta(hours=14)).strftime('%d %H') => 29 23
 (logical_date - macros.dateutil.relativedelta.relativedelta(months=1)) | ds => 2024-01-29
 (data_interval_end - data_interval_start).total_seconds() => 86400.0
-[macros.uuid.uuid4() | length, macros.uuid.uuid4()[14], macros.uuid.uuid1()[14]] => [36, '4', '1']
+[macros.uuid.uuid4() | string | length, macros.uuid.uuid4().hex[12], macros.uuid.uuid1().hex[12]] => [36, '4', '1']
+macros.uuid.uuid4() | replace('-', '') | length => 32
+(logical_date - macros.dateutil.relativedelta.relativedelta(months=1, day=1)) | ds => 2024-01-01
+(logical_date + macros.dateutil.relativedelta.relativedelta(months=2, day=31)) | ds => 2024-04-30
 macros.json.dumps({'b':True,'a':None}) => {"b": true, "a": null}
 {'b':True,'a':None} | tojson => {"a": null, "b": true}
 logical_date.strftime('%Y/%m/%d/%H') => 2024/02/29/13

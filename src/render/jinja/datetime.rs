@@ -82,7 +82,11 @@ impl DateTime {
 
     pub fn shifted(&self, delta: TimeDelta) -> Result<Self, Error> {
         let months = Span::new().try_months(delta.months).map_err(invalid)?;
-        let time = self.time.checked_add(months).and_then(|time| match self.form {
+        let on_day = |time: Zoned| match delta.day {
+            Some(day) => time.with().day(day.min(time.days_in_month())).build(),
+            None => Ok(time),
+        };
+        let time = self.time.checked_add(months).and_then(on_day).and_then(|time| match self.form {
             Form::Date => time.checked_add(Span::new().try_days(delta.parts().0)?),
             _ => time.checked_add(delta.duration),
         });
@@ -90,7 +94,7 @@ impl DateTime {
     }
 
     pub fn since(&self, earlier: &Self) -> TimeDelta {
-        TimeDelta { months: 0, duration: self.time.duration_since(&earlier.time) }
+        TimeDelta { duration: self.time.duration_since(&earlier.time), ..TimeDelta::default() }
     }
 
     /// The time with the [`FIELDS`] that `arguments` names replaced.

@@ -1,6 +1,6 @@
 //! Airflow's `macros`.
 
-use std::sync::{Arc, LazyLock};
+use std::{fmt, sync::{Arc, LazyLock}};
 
 use jiff::{SignedDuration, Timestamp, civil};
 use minijinja::{
@@ -29,13 +29,13 @@ pub fn all() -> Value {
             datetime => Value::from_object(DateTimeClass),
             timedelta => delta("timedelta", &TimeDelta::PYTHON_UNITS),
             dateutil => context! {
-                relativedelta => context!(relativedelta => delta("relativedelta", &TimeDelta::CALENDAR_UNITS)),
+                relativedelta => context!(relativedelta => delta("relativedelta", &TimeDelta::RELATIVE_UNITS)),
                 parser => context!(parse => function("parse", &["timestr"], |a| parse_iso(&a.text("timestr")?))),
                 tz => context!(gettz => function("gettz", &["name"], |a| Ok(a.text("name")?.into()))),
             },
             uuid => context! {
-                uuid1 => Value::from_function(|| uuid1().to_string()),
-                uuid4 => Value::from_function(|| Uuid::new_v4().to_string()),
+                uuid1 => Value::from_function(|| Value::from_object(PythonUuid(uuid1()))),
+                uuid4 => Value::from_function(|| Value::from_object(PythonUuid(Uuid::new_v4()))),
             },
             json => context! {
                 dumps => function("dumps", &["obj", "indent", "sort_keys", "separators"], python::dumps),
@@ -61,7 +61,7 @@ fn function(
 
 fn ds_add(arguments: &Arguments) -> Result<Value, Error> {
     let days = arguments.required::<i32>("days")?;
-    let delta = TimeDelta { months: 0, duration: SignedDuration::from_hours(24 * i64::from(days)) };
+    let delta = TimeDelta { duration: SignedDuration::from_hours(24 * i64::from(days)), ..TimeDelta::default() };
     Ok(DateTime::parse(&arguments.text("ds")?, "%Y-%m-%d")?.shifted(delta)?.stamp("ds").into())
 }
 
@@ -95,6 +95,23 @@ fn uuid1() -> Uuid {
     let mut node: [u8; 6] = std::array::from_fn(|_| fastrand::u8(..));
     node[0] |= 1;
     uuid::Builder::from_gregorian_timestamp(ticks, fastrand::u16(..), &node).into_uuid()
+}
+
+#[derive(Debug)]
+struct PythonUuid(Uuid);
+
+impl Object for PythonUuid {
+    fn repr(self: &Arc<Self>) -> ObjectRepr {
+        ObjectRepr::Plain
+    }
+
+    fn get_value(self: &Arc<Self>, key: &Value) -> Option<Value> {
+        (key.as_str()? == "hex").then(|| self.0.simple().to_string().into())
+    }
+
+    fn render(self: &Arc<Self>, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(&self.0, f)
+    }
 }
 
 /// `macros.datetime`: a constructor that also has methods.

@@ -16,6 +16,8 @@ const DAY_MICROS: i128 = 86_400_000_000;
 pub struct TimeDelta {
     pub months: i32,
     pub duration: SignedDuration,
+    /// `relativedelta(day=1)` sets the day of the month, whether it is added or subtracted.
+    pub day: Option<i8>,
 }
 
 impl TimeDelta {
@@ -23,6 +25,9 @@ impl TimeDelta {
         ["days", "seconds", "microseconds", "milliseconds", "minutes", "hours", "weeks"];
     pub const CALENDAR_UNITS: [&str; 8] =
         ["years", "months", "weeks", "days", "hours", "minutes", "seconds", "microseconds"];
+
+    pub const RELATIVE_UNITS: [&str; 9] =
+        ["years", "months", "weeks", "days", "hours", "minutes", "seconds", "microseconds", "day"];
 
     /// Sums the amounts that `arguments` gives in `units`.
     pub fn of(arguments: &Arguments, units: &[&str]) -> Result<Self, Error> {
@@ -38,28 +43,28 @@ impl TimeDelta {
                 "minutes" => seconds += amount * 60.0,
                 "seconds" => seconds += amount,
                 "milliseconds" => seconds += amount / 1e3,
-                _ => seconds += amount / 1e6,
+                "microseconds" => seconds += amount / 1e6,
+_ => {}
             }
         }
         let duration = SignedDuration::from_micros((seconds * 1e6).round() as i64);
-        Ok(Self { months: months as i32, duration })
+        Ok(Self { months: months as i32, duration, day: arguments.get("day")? })
     }
 
     pub fn times(self, factor: i32) -> Result<Self, Error> {
-        Self::checked(self.months.checked_mul(factor), self.duration.checked_mul(factor))
+        self.checked(self.months.checked_mul(factor), self.duration.checked_mul(factor))
     }
 
     pub fn plus(self, other: Self) -> Result<Self, Error> {
-        Self::checked(
-            self.months.checked_add(other.months),
+        Self { day: other.day.or(self.day), ..self }.checked(self.months.checked_add(other.months),
             self.duration.checked_add(other.duration),
         )
     }
 
-    fn checked(months: Option<i32>, duration: Option<SignedDuration>) -> Result<Self, Error> {
+    fn checked(self, months: Option<i32>, duration: Option<SignedDuration>) -> Result<Self, Error> {
         let (months, duration) =
             months.zip(duration).ok_or_else(|| invalid("the timedelta is too long"))?;
-        Ok(Self { months, duration })
+        Ok(Self { months, duration, ..self })
     }
 
     /// Days, seconds and microseconds, of which only the days may be negative.
