@@ -12,7 +12,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 import sqlalchemy
-from harness import MAIN_FILE
+from harness import MAIN_FILE, eventually
 
 IS_AIRFLOW_2 = version("apache-airflow").startswith("2.")
 DAGS = Path(__file__).parent / "dags"
@@ -103,14 +103,19 @@ class Airflow:
 
     @contextmanager
     def scheduler(self, dags):
-        commands = [["scheduler", "--skip-serve-logs"]]
-        if not IS_AIRFLOW_2:
-            address = ["--host", "127.0.0.1", "--port", str(self._api_port)]
-            commands = [["api-server", *address], ["dag-processor"], *commands]
         with ExitStack() as running:
-            for command in commands:
-                running.enter_context(self.component(*command, dags=dags))
+            if not IS_AIRFLOW_2:
+                address = ["--host", "127.0.0.1", "--port", str(self._api_port)]
+                running.enter_context(self.component("api-server", *address, dags=dags))
+                running.enter_context(self.component("dag-processor", dags=dags))
+                # A task that starts before the API server listens fails.
+                eventually(self._api_is_listening)
+            running.enter_context(self.component("scheduler", "--skip-serve-logs", dags=dags))
             yield
+
+    def _api_is_listening(self):
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", self._api_port)) == 0
 
     def query(self, sql, *values):
         """Runs a statement, and gives its first column."""

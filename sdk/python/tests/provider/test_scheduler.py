@@ -29,9 +29,8 @@ def test_clearing_cancels_live_jobs_and_repeats_a_success(airflow):
 
         eventually(states, lambda seen: tuple(seen[-len(wanted) :]) == wanted)
 
-    def pause(is_paused):
-        sql = "update dag set is_paused = %s where dag_id = 'cleared' returning dag_id"
-        airflow.query(sql, is_paused)
+    def set_slots(count):
+        airflow.query("update slot_pool set slots = %s returning pool", count)
 
     def is_followed(try_number):
         logs = airflow.home.glob(f"logs/**/task_id=deferred/attempt={try_number}.log.trigger.*")
@@ -46,13 +45,13 @@ def test_clearing_cancels_live_jobs_and_repeats_a_success(airflow):
         reach("deferred", "deferred", "RUNNING")
         eventually(lambda: is_followed(1))
 
-        # The pause keeps the new tries from adopting the jobs before the old ones are killed.
-        pause(True)
+        # Without slots, no new try can adopt a job before the old try is killed.
+        set_slots(0)
         airflow.run("tasks", "clear", "--yes", "cleared", dags=SCHEDULED)
         reach("in_worker", "CANCELLED")
         reach("deferred", "CANCELLED")
         (airflow.home / "in_worker.gate").touch()
-        pause(False)
+        set_slots(128)
 
         # A triggerer that stops kills no task, and so must leave the job alone.
         eventually(lambda: is_followed(2))
