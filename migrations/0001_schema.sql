@@ -245,9 +245,12 @@ begin
 end
 $$;
 
+-- Here and below, a plan that is cached while the tables are small must not scan them once they are
+-- large. Before Postgres 18, forbidding a scan raises a plan's cost so far that it would be
+-- compiled on every call, hence no JIT.
 create function insert_jobs(
     new_jobs jsonb, ids uuid[], specs bytea[], manifests text[], warnings jsonb[], new_events jsonb, hints text
-) returns void language plpgsql set enable_seqscan = off as $$
+) returns void language plpgsql set enable_seqscan = off set jit = off as $$
 declare
     job jobs;
     numbered jobs[];
@@ -265,8 +268,6 @@ $$;
 
 -- Writes the jobs whose revisions are still those that were read, and their events. With guards,
 -- it writes everything or nothing. Gives the ids of the stale jobs, or a word for a failed guard.
---
--- A plan that is cached while the tables are small must not scan them once they are large.
 create function change_jobs(changed jsonb, new_events jsonb, guards jsonb, hints text)
 returns jsonb language plpgsql
 set enable_seqscan = off set enable_hashjoin = off set enable_mergejoin = off set jit = off as $$

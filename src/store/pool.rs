@@ -1,8 +1,8 @@
 //! Connections to Postgres.
 //!
 //! sqlx's own pool pings every connection that is given back, without a deadline. That doubles the
-//! round trips, and a link that has gone silent keeps its places in the pool for good. Here a
-//! connection is kept only if its statement was answered.
+//! round trips, and a link that has gone silent keeps its places in the pool for good. Here every
+//! wait has a deadline.
 
 use std::{
     sync::{Mutex, MutexGuard},
@@ -20,14 +20,14 @@ use super::{Error, Query, Result};
 pub const CONNECTIONS: usize = 12;
 /// Past this, a connection is taken for one that has gone silent.
 const ANSWER_TIME: Duration = Duration::from_secs(10);
-const PING_TIME: Duration = Duration::from_secs(1);
+const PING_TIME: Duration = Duration::from_secs(2);
 /// A connection that was used this recently needs no round trip to prove it alive.
 const TRUSTED_FOR: Duration = Duration::from_millis(500);
 
 pub struct Pool {
     pub options: PgConnectOptions,
     places: Semaphore,
-    /// Each with the time of its last answer, the latest last.
+    /// Each with the time until which it needs no ping. The latest is last.
     idle: Mutex<Vec<(PgConnection, Instant)>>,
 }
 
@@ -56,31 +56,63 @@ impl Pool {
 
     pub async fn run(&self, query: Query<'_>) -> Result<Vec<PgRow>> {
         let _place = in_time(async { Ok(self.places.acquire().await) }).await?;
-        let mut connection = self.take().await?;
-        let result = in_time(query.fetch_all(&mut connection)).await;
+        let mut loan = self.lend().await?;
+        let result = in_time(query.fetch_all(loan.connection())).await;
         match result {
-            // What has happened to one connection has most likely happened to all.
-            Err(Error::Unavailable(_)) => self.idle().clear(),
-            _ => self.idle().push((connection, Instant::now())),
+            Err(Error::Unavailable(_)) => loan.condemn(),
+            _ => loan.trusted_until = Instant::now() + TRUSTED_FOR,
         }
         result
     }
 
-    async fn take(&self) -> Result<PgConnection> {
+    async fn lend(&self) -> Result<Loan<'_>> {
+        let lend = |connection| Loan {
+            pool: self,
+            connection: Some(connection),
+            trusted_until: Instant::now(),
+        };
         let latest = self.idle().pop();
-        if let Some((mut connection, answered)) = latest {
-            if answered.elapsed() < TRUSTED_FOR
-                || matches!(timeout(PING_TIME, connection.ping()).await, Ok(Ok(())))
+        if let Some((connection, trusted_until)) = latest {
+            let mut loan = lend(connection);
+            // A ping also reads past the answer to a statement whose caller has gone.
+            if Instant::now() < trusted_until
+                || matches!(timeout(PING_TIME, loan.connection().ping()).await, Ok(Ok(())))
             {
-                return Ok(connection);
+                return Ok(loan);
             }
-            self.idle().clear();
+            loan.condemn();
         }
-        self.connect().await
+        self.connect().await.map(lend)
     }
 
     fn idle(&self) -> MutexGuard<'_, Vec<(PgConnection, Instant)>> {
         self.idle.lock().expect("no panic under this lock")
+    }
+}
+
+/// Gives its connection back even if the caller is cancelled. Under load callers give up often, and
+/// a new connection for each would only add to that load.
+struct Loan<'a> {
+    pool: &'a Pool,
+    connection: Option<PgConnection>,
+    trusted_until: Instant,
+}
+
+impl Loan<'_> {
+    fn connection(&mut self) -> &mut PgConnection {
+        self.connection.as_mut().expect("it is held until the loan ends")
+    }
+
+    /// What has happened to one connection has most likely happened to all.
+    fn condemn(mut self) {
+        self.connection = None;
+        self.pool.idle().clear();
+    }
+}
+
+impl Drop for Loan<'_> {
+    fn drop(&mut self) {
+        self.pool.idle().extend(self.connection.take().map(|kept| (kept, self.trusted_until)));
     }
 }
 

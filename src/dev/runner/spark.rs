@@ -60,7 +60,8 @@ impl Spark {
         command.current_dir(&folder).envs(submission.env).env("PYTHONUNBUFFERED", "1");
         command.env("SPARK_LOCAL_IP", "127.0.0.1").env("SPARK_LOCAL_DIRS", folder.path());
         // A JVM that is killed leaves its temporary files, which then go with this folder.
-        command.env("SPARK_SUBMIT_OPTS", format!("-Djava.io.tmpdir=\"{}\"", folder.path().display()));
+        command
+            .env("SPARK_SUBMIT_OPTS", format!("-Djava.io.tmpdir=\"{}\"", folder.path().display()));
         command.args(["--master", "local[2]", "--name", name, "--conf", "spark.ui.enabled=false"]);
         let conf =
             conf.map(|(key, value)| (key.to_owned(), value.to_owned())).chain(submission.conf);

@@ -86,10 +86,11 @@ impl DateTime {
             Some(day) => time.with().day(day.min(time.days_in_month())).build(),
             None => Ok(time),
         };
-        let time = self.time.checked_add(months).and_then(on_day).and_then(|time| match self.form {
-            Form::Date => time.checked_add(Span::new().try_days(delta.parts().0)?),
-            _ => time.checked_add(delta.duration),
-        });
+        let time =
+            self.time.checked_add(months).and_then(on_day).and_then(|time| match self.form {
+                Form::Date => time.checked_add(Span::new().try_days(delta.parts().0)?),
+                _ => time.checked_add(delta.duration),
+            });
         self.at(time, self.form)
     }
 

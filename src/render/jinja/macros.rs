@@ -1,6 +1,9 @@
 //! Airflow's `macros`.
 
-use std::{fmt, sync::{Arc, LazyLock}};
+use std::{
+    fmt,
+    sync::{Arc, LazyLock},
+};
 
 use jiff::{SignedDuration, Timestamp, civil};
 use minijinja::{
@@ -61,7 +64,10 @@ fn function(
 
 fn ds_add(arguments: &Arguments) -> Result<Value, Error> {
     let days = arguments.required::<i32>("days")?;
-    let delta = TimeDelta { duration: SignedDuration::from_hours(24 * i64::from(days)), ..TimeDelta::default() };
+    let delta = TimeDelta {
+        duration: SignedDuration::from_hours(24 * i64::from(days)),
+        ..TimeDelta::default()
+    };
     Ok(DateTime::parse(&arguments.text("ds")?, "%Y-%m-%d")?.shifted(delta)?.stamp("ds").into())
 }
 

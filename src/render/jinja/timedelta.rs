@@ -44,7 +44,7 @@ impl TimeDelta {
                 "seconds" => seconds += amount,
                 "milliseconds" => seconds += amount / 1e3,
                 "microseconds" => seconds += amount / 1e6,
-_ => {}
+                _ => {}
             }
         }
         let duration = SignedDuration::from_micros((seconds * 1e6).round() as i64);
@@ -56,7 +56,8 @@ _ => {}
     }
 
     pub fn plus(self, other: Self) -> Result<Self, Error> {
-        Self { day: other.day.or(self.day), ..self }.checked(self.months.checked_add(other.months),
+        Self { day: other.day.or(self.day), ..self }.checked(
+            self.months.checked_add(other.months),
             self.duration.checked_add(other.duration),
         )
     }
