@@ -56,8 +56,11 @@ impl Feed {
             match self.pass(&store, position).await {
                 Ok((reached, has_more)) => {
                     position = reached;
+                    // With nobody listening, a commit is not worth a query.
+                    let news =
+                        async { while signal.changed().await.is_ok() && self.lock().is_empty() {} };
                     if !has_more {
-                        _ = tokio::time::timeout(POLL, signal.changed()).await;
+                        _ = tokio::time::timeout(POLL, news).await;
                     }
                 }
                 Err(_) => tokio::time::sleep(POLL).await,

@@ -105,6 +105,8 @@ impl Draft {
         } else if findings.errors.is_empty() {
             findings.error(["spec"], "is required; add it");
         }
+        // Kubeflow's CRD requires `metadata`, which a job need not write.
+        manifest.fill(&["metadata", "namespace"], target.namespace.as_str());
         typing::require(&manifest, schema, &mut Vec::new(), &mut findings);
         if name
             .as_ref()
@@ -115,7 +117,6 @@ impl Draft {
         locate(findings.errors, &document).or(()).map_err(Error::Invalid)?;
         warnings.extend(locate(findings.warnings, &document).0.iter().map(Fault::description));
 
-        manifest.fill(&["metadata", "namespace"], target.namespace.as_str());
         let size = admit(dialect, &manifest, &target, &document)?;
         Ok(Checked { dialect, manifest, target, size, name, resource_ttl, warnings })
     }

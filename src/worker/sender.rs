@@ -64,7 +64,7 @@ impl Sender {
     }
 
     pub fn room(&self, cluster: &str) -> usize {
-        CREATES_PER_CLUSTER.saturating_sub(self.lanes[cluster].under_way.load(Ordering::Relaxed))
+        self.lanes[cluster].room()
     }
 
     /// Why `target` must not send to `cluster` just now.
@@ -109,6 +109,14 @@ impl Sender {
 }
 
 impl Lane {
+    /// None until half of the places are free: a claim of one job costs as much as one of many.
+    fn room(&self) -> usize {
+        match self.under_way.load(Ordering::Relaxed) {
+            under_way if under_way > CREATES_PER_CLUSTER / 2 => 0,
+            under_way => CREATES_PER_CLUSTER - under_way,
+        }
+    }
+
     async fn create(&self, job: &Job, manifest: &str, claim_end: Instant) -> Answer {
         let answer = self.cluster.create(job, manifest, claim_end).await;
         if let Answer::Refused(refusal) = &answer {
@@ -131,7 +139,9 @@ async fn record(store: Store, mut answered: mpsc::UnboundedReceiver<Answered>) {
         for answer in &batch {
             answer.lane.under_way.fetch_sub(1, Ordering::Relaxed);
         }
-        store.signals().raise(Signal::Queue);
+        if batch.iter().any(|answered| answered.lane.room() > 0) {
+            store.signals().raise(Signal::Queue);
+        }
         let ids = Vec::from_iter(batch.iter().map(|answered| answered.job));
         let apply = |change: &mut Change| {
             let id = change.job.id;

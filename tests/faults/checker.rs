@@ -29,13 +29,16 @@ pub fn audit_flags(folder: &Path) -> Vec<String> {
     ]
 }
 
-/// Every record has expired, but for those whose resources are kept to meet a late create.
+/// Every record has expired, but for those whose resources are still kept to meet a late create.
 pub async fn wait_for_sweep(world: &World) {
-    let unswept = "select count(*) from jobs where not (expired and due_for is null)
-        and not (notes ->> 'doubt_time' is not null and due_time > now() + interval '1 minute')";
-    eventually(async || match world.number(unswept).await {
-        0 => Ok(()),
-        jobs => Err(format!("{jobs} jobs are not swept")),
+    let unswept = "
+        select coalesce(jsonb_agg(to_jsonb(jobs)), '[]') from jobs
+        where not (expired and due_for is null)
+            and not (notes ->> 'doubt_time' is not null and delete_time is null and due_time > now())";
+    let read = async || sqlx::query_scalar(unswept).fetch_one(&world.database).await.unwrap();
+    eventually(async || {
+        let jobs: Value = read().await;
+        items(&jobs).first().map_or(Ok(()), |job| Err(format!("not swept: {job}")))
     })
     .await;
     until(async || world.number("select count(*) from strays").await, |left| *left == 0).await;

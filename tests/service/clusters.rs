@@ -75,7 +75,7 @@ clusters: {slow: {}, quick: {kubeconfig: direct}}
 targets: {a: {namespace: $NS, clusters: [slow]}, b: {namespace: $NS, clusters: [quick]}}";
     let service = world.serve(config).await;
     service.submit_many(80, kubeflow_job().with(json!({"target": "a"}))).await;
-    until(async || slow.requests("POST").len(), |creates| *creates >= 32).await;
+    until(async || slow.requests("POST").len(), |creates| *creates > 16).await;
 
     service
         .reaches(
