@@ -29,6 +29,8 @@ pub struct Options {
     pub http_listen: Option<SocketAddr>,
     pub migrate: bool,
     pub allow_anonymous: bool,
+    /// A transaction pooler stands before the database, and cannot pass on notifications.
+    pub is_pooled: bool,
 }
 
 /// A replica that is serving.
@@ -103,7 +105,9 @@ impl Service {
             );
             tasks.spawn(shutdown.clone().run_until_cancelled_owned(gauges));
         }
-        tasks.spawn(shutdown.clone().run_until_cancelled_owned(store.clone().relay_signals()));
+        if !options.is_pooled {
+            tasks.spawn(shutdown.clone().run_until_cancelled_owned(store.clone().relay_signals()));
+        }
 
         let replica =
             format!("{}/{}", nix::unistd::gethostname()?.to_string_lossy(), std::process::id());

@@ -9,14 +9,14 @@ select n, time,
 from generate_series(1, $COUNT) n,
     lateral (select date_trunc('second', now()) - (1 + $COUNT - n) * interval '1 s' as time) t;
 
-insert into documents select id, spec, manifest, warnings from copies, (table documents) d;
+insert into documents select id, spec, manifest, warnings from copies, documents;
 
 insert into events (job_id, index, cursor, time, type, source, reason, message, state, attempt, actor)
 select id, index, n::bigint * 10 + index, c.time, type, source, reason, message, state, attempt, actor
 from copies c, (select * from events where index <= 3) e order by n, index;
 
 insert into jobs
-select copy.* from copies c, (table jobs) j, jsonb_populate_record(j, jsonb_build_object(
+select copy.* from copies c, jobs j, jsonb_populate_record(j, jsonb_build_object(
     'id', c.id,
     'ordinal', -n,
     'create_time', time,

@@ -131,7 +131,14 @@ async fn serve(
     }
     let database_url = stack.postgres.url("postgres");
     Service::start(
-        Options { database_url, listen, http_listen, migrate: true, allow_anonymous: false },
+        Options {
+            database_url,
+            listen,
+            http_listen,
+            migrate: true,
+            allow_anonymous: false,
+            is_pooled: false,
+        },
         config,
     )
     .await

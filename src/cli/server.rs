@@ -72,6 +72,9 @@ pub struct Serve {
     /// Do not migrate at start, and refuse a database that needs it
     #[arg(long, env = "FIRESTEEL_NO_MIGRATE", value_parser = BoolishValueParser::new())]
     no_migrate: bool,
+    /// The database is behind a transaction pooler, such as PgBouncer: poll, and do not LISTEN
+    #[arg(long, env = "FIRESTEEL_POOLED", value_parser = BoolishValueParser::new())]
+    pooled: bool,
     /// Listen beyond loopback although no `auth` is configured
     #[arg(long, env = "FIRESTEEL_ALLOW_ANONYMOUS", value_parser = BoolishValueParser::new())]
     allow_anonymous: bool,
@@ -125,6 +128,7 @@ impl Serve {
             http_listen,
             migrate: !self.no_migrate,
             allow_anonymous: self.allow_anonymous,
+            is_pooled: self.pooled,
         };
         let config =
             Config::load(&Flags { file: config, kubeconfig: self.kubeconfig, namespaces }).await?;

@@ -9,13 +9,17 @@ use wildmatch::WildMatch;
 use super::{Dialect, Tree, conf};
 use crate::model::{Findings, Path, PodRole, Policy, Target, text};
 
-/// The first three hold in every target, and the rest under a policy.
+/// The first five hold in every target, and the rest under a policy.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Rule {
     /// Must be the target's namespace.
     Namespace,
     /// Points Spark at an API server.
     OtherCluster,
+    /// Does so too, unless it is `local`, which keeps all work in the driver's pod.
+    DriverMaster,
+    /// Must be a SparkCluster's service in the same namespace, which a policy must also list.
+    Master,
     /// A deploy mode, which must be this one.
     Only(&'static str),
     Allow,
@@ -87,7 +91,9 @@ impl Judge<'_> {
                  leave it out, or choose a target in that namespace",
                 text::quote(value)
             )),
-            (Rule::OtherCluster, _) => {
+            (Rule::OtherCluster | Rule::DriverMaster | Rule::Master, _)
+                if !stays_here(rule, value) =>
+            {
                 Err(format!("target {name} chooses the cluster; leave it out"))
             }
             (Rule::Only(mode), _) if value != mode => Err(format!(
@@ -138,7 +144,7 @@ impl Judge<'_> {
             Rule::Uris if !value.split(',').all(is_outside_operator) => {
                 return Err("allows only local:// files, from the image, and remote ones".into());
             }
-            Rule::Unlisted => {
+            Rule::Unlisted | Rule::Master => {
                 return Err("does not allow this; an admin can list it under policy.allow".into());
             }
             Rule::Host => value != "false",
@@ -172,6 +178,17 @@ fn matches(patterns: &[String], value: &str) -> bool {
     patterns.iter().any(|pattern| WildMatch::new(pattern).matches(value))
 }
 
+fn stays_here(rule: Rule, master: &str) -> bool {
+    let service = master.strip_prefix("spark://").and_then(|address| address.split_once(':'));
+    match (rule, service) {
+        (Rule::DriverMaster, _) => master == "local" || master.starts_with("local["),
+        (Rule::Master, Some((name, port))) => {
+            text::is_dns_label(name) && port.parse::<u16>().is_ok()
+        }
+        _ => false,
+    }
+}
+
 fn is_outside_operator(uri: &str) -> bool {
     let scheme = uri.trim().split_once(':').map(|(scheme, _)| scheme.to_ascii_lowercase());
     scheme
@@ -186,9 +203,8 @@ pub fn template_account(template: &Value) -> Option<String> {
 pub fn property(key: &str) -> Rule {
     let parts: Vec<_> = key.split('.').collect();
     match parts.as_slice() {
-        ["spark", "master"] | ["spark", "remote"] | ["spark", "master", "url", "prefix"] => {
-            Rule::OtherCluster
-        }
+        ["spark", "master"] => Rule::Master,
+        ["spark", "remote"] | ["spark", "master", "url", "prefix"] => Rule::OtherCluster,
         ["spark", "submit", "deployMode"] => Rule::Only("cluster"),
         ["spark", "jars" | "files" | "archives"] | ["spark", "submit", "pyFiles"] => Rule::Uris,
         // spark-submit acts on these inside the operator's pod.
@@ -203,7 +219,8 @@ fn kubernetes_property(key: &str, path: &[&str]) -> Rule {
     let after = |marker| key.split_once(marker).unwrap_or_default().1;
     match path {
         ["namespace"] => Rule::Namespace,
-        ["context"] | ["driver", "master"] => Rule::OtherCluster,
+        ["context"] => Rule::OtherCluster,
+        ["driver", "master"] => Rule::DriverMaster,
         ["container", "image"] | ["driver" | "executor", "container", "image"] => Rule::Image,
         ["container", "image", "pullSecrets"] => Rule::Secret,
         ["authenticate", "driver" | "executor", "serviceAccountName"] => Rule::Account,

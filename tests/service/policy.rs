@@ -53,6 +53,9 @@ fn under(prefix: &str, routes: &str) -> String {
 const LEAVING_CONF: &str = "
 spark.kubernetes.namespace = kube-system
 spark.master = k8s://elsewhere
+spark.master = spark://master.elsewhere:7077
+spark.master = spark://a:7077,b.elsewhere:7077
+spark.master = local[2]
 spark.master.url.prefix = x
 spark.kubernetes.driver.master = x
 spark.kubernetes.context = x
@@ -82,6 +85,7 @@ spark.jars.ivySettings = /x
 spark.jars = /etc/passwd
 spark.kubernetes.file.upload.path = s3a://mine
 spark.kubernetes.driver.service.type = NodePort
+spark.master = spark://master:7077
 spark.kubernetes.some.future.key = x";
 
 const POD_TEMPLATE: &str = "
@@ -147,9 +151,9 @@ const APACHE: &str = "
 spec/proxyUser = root
 spec/files = /etc/passwd
 spec/configMapSpecs = [{name: taken, data: {a: b}}]
-spec/driverServiceIngressList = [{ingressMetadata: {name: a}}]
-spec/driverHttpRouteList = [{httpRouteMetadata: {name: a}}]
-spec/driverGrpcRouteList = [{grpcRouteMetadata: {name: a}}]";
+spec/driverServiceIngressList = [{ingressMetadata: {name: a}, serviceMetadata: {}, serviceSpec: {}}]
+spec/driverHttpRouteList = [{httpRouteMetadata: {name: a}, serviceMetadata: {}, serviceSpec: {}}]
+spec/driverGrpcRouteList = [{grpcRouteMetadata: {name: a}, serviceMetadata: {}, serviceSpec: {}}]";
 
 #[tokio::test]
 async fn no_target_can_be_left() {
@@ -165,8 +169,14 @@ async fn no_target_can_be_left() {
             apache_job(),
             "spec/deploymentMode = ClientMode\nspec/executorSpec/podTemplateSpec/metadata/namespace = x",
         ),
-        (apache_job(), "spec/driverServiceIngressList = [{ingressMetadata: {namespace: x}}]"),
-        (apache_job(), "spec/driverHttpRouteList = [{httpRouteMetadata: {namespace: x}}]"),
+        (
+            apache_job(),
+            "spec/driverServiceIngressList = [{ingressMetadata: {namespace: x}, serviceMetadata: {}, serviceSpec: {}}]",
+        ),
+        (
+            apache_job(),
+            "spec/driverHttpRouteList = [{httpRouteMetadata: {namespace: x}, serviceMetadata: {}, serviceSpec: {}}]",
+        ),
         (
             apache_cluster(),
             "spec/masterSpec/serviceMetadata/namespace = x\nspec/workerSpec/statefulSetSpec/template/metadata/namespace = x",
@@ -235,7 +245,7 @@ async fn an_ordinary_hardened_job_passes_a_policy() {
     let (_world, service) = World::configured(TARGETS).await;
     let context = json!({"runAsNonRoot": true, "runAsUser": 185, "allowPrivilegeEscalation": false, "capabilities": {"drop": ["ALL"]}});
     let spec = json!({
-        "sparkConf": {"spark.sql.shuffle.partitions": "8"},
+        "sparkConf": {"spark.sql.shuffle.partitions": "8", "spark.kubernetes.driver.master": "local[4]"},
         "volumes": [{"name": "scratch", "emptyDir": {}}],
         "driver": {"securityContext": context, "labels": {"team": "x"}, "envFrom": [{"secretRef": {"name": "own"}}]},
     });

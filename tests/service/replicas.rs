@@ -47,6 +47,22 @@ async fn a_stopping_leader_hands_over_its_lease_and_its_streams() {
 }
 
 #[tokio::test]
+async fn behind_a_pooler_a_replica_learns_of_anothers_writes_without_listening() {
+    let world = World::new().await;
+    let start = async || {
+        let mut command = world.command("");
+        command.arg("--pooled");
+        Replica::start(command, &world).await
+    };
+    let (leader, other) = (start().await, start().await);
+    let job = leader.submit(kubeflow_job()).await;
+    let (ended, ()) = tokio::join!(other.client.wait(&job.id), world.play(&job, &["COMPLETED"]));
+    assert_eq!(ended.unwrap().state(), JobState::Succeeded);
+    let listening = "select count(*) from pg_stat_activity where query like 'LISTEN%' and datname = current_database()";
+    assert_eq!(world.number(listening).await, 0);
+}
+
+#[tokio::test]
 async fn a_frozen_leader_holds_no_lock_and_is_fenced_when_it_wakes() {
     let (world, mut leader, standby, job) = leader_and_standby().await;
     // Holding the feed's lock keeps the leader inside a write for as long as it takes to freeze it.

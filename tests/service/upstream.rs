@@ -31,8 +31,17 @@ async fn every_example_renders_and_passes_the_strict_dry_run() {
             }
         }
     }
-    assert_eq!((passed, refused.len()), (53, 1), "{refused:#?}");
-    assert_contains(&refused[0], "spark-pi-prometheus.yaml: spec.text: line");
+    // Two of Kubeflow's are wrong: one gives a pod a container's fields, and one is not YAML.
+    refused.sort();
+    assert_eq!((passed, refused.len()), (52, 2), "{refused:#?}");
+    assert_contains(
+        &refused[0],
+        "template.spec.securityContext.capabilities: is not a known field",
+    );
+    assert_contains(
+        &refused[1],
+        "spark-pi-prometheus.yaml: spec.text: line 25: this is not valid YAML",
+    );
 }
 
 #[test]
@@ -41,8 +50,10 @@ fn the_pinned_event_types_cover_every_state_of_the_crds() {
     let mut checked = 0;
     for path in upstream("crds").expect("set FIRESTEEL_UPSTREAM") {
         let crd: Value = serde_saphyr::from_str(&fs::read_to_string(path).unwrap()).unwrap();
-        let summary = "/spec/versions/0/schema/openAPIV3Schema/properties/status/properties/currentState/properties/currentStateSummary/enum";
-        let Some(states) = crd.pointer(summary) else { continue };
+        let summary = "/schema/openAPIV3Schema/properties/status/properties/currentState/properties/currentStateSummary/enum";
+        let version =
+            items(&crd["spec"]["versions"]).iter().find(|version| version["name"] == "v1");
+        let Some(states) = version.and_then(|version| version.pointer(summary)) else { continue };
         let pinned = if crd["spec"]["names"]["kind"] == "SparkCluster" {
             crate::apache::CLUSTER_STATES
         } else {
