@@ -119,7 +119,8 @@ impl<F: Fn(usize) -> bool> Schedule<F> {
             match fault {
                 ApiServerRestart => {
                     kubernetes.crash();
-                    return kubernetes.resume().await.unwrap();
+                    // An API server that is starved while it starts gives up; a kubelet would try again.
+                    return eventually(async || kubernetes.resume().await).await;
                 }
                 ClusterLink(flow) => return disturb(&proxy.relay, flow, random).await,
                 RotatedToken => return world.rotate_token().await,
