@@ -14,8 +14,7 @@ const QUEUED: usize = 5000;
 /// As many as the dispatcher sends to one cluster at once.
 const CONCURRENCY: usize = 32;
 
-pub async fn run(servers: &Servers) {
-    idle_service(servers).await;
+pub async fn drain(servers: &Servers) {
     let round = async || {
         let rig = Rig::on(servers).await;
         rig.pause().await;
@@ -34,7 +33,7 @@ pub async fn run(servers: &Servers) {
 }
 
 /// Both sides end when a watch shows the resource.
-async fn idle_service(servers: &Servers) {
+pub async fn idle_service(servers: &Servers) {
     let rig = Rig::on(servers).await;
     let (manifest, World { admin, .. }) = (rig.bare_manifest().await, &rig.world);
     let version = version_of(&admin.get(&rig.world.collection()).await.unwrap()).to_string();

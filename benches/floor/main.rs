@@ -15,8 +15,18 @@ mod rig;
 mod soak;
 mod submit;
 
-const PARTS: [&str; 7] =
-    ["submit", "dispatch", "queue", "mirror", "footprint", "history", "render"];
+const PARTS: [&str; 10] = [
+    "submit",
+    "batch",
+    "single",
+    "idle",
+    "drain",
+    "queue",
+    "mirror",
+    "footprint",
+    "history",
+    "render",
+];
 
 #[tokio::main]
 async fn main() {
@@ -31,8 +41,11 @@ async fn main() {
         let servers =
             support::Servers::start(&["shared_buffers=1GB", "max_wal_size=8GB"], &[]).await;
         match part.as_str() {
-            "submit" => submit::run(&servers).await,
-            "dispatch" => dispatch::run(&servers).await,
+            "submit" => submit::throughput(&servers, "SubmitJob, 64 callers", 64, 1).await,
+            "batch" => submit::throughput(&servers, "BatchSubmitJobs, 4 callers", 4, 500).await,
+            "single" => submit::one_caller(&servers).await,
+            "idle" => dispatch::idle_service(&servers).await,
+            "drain" => dispatch::drain(&servers).await,
             "queue" => dispatch::long_queue(&servers).await,
             "mirror" => mirror::latency(&servers).await,
             "footprint" => mirror::footprint(&servers).await,

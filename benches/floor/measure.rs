@@ -22,19 +22,39 @@ pub async fn medians<const N: usize>(mut round: impl AsyncFnMut() -> [f64; N]) -
     panic!("the host steals more than 5% of the CPU in most rounds; try again later");
 }
 
+/// How often two calls take turns in a round, and how often each is made in its turn.
+#[derive(Clone, Copy)]
+pub struct Turns {
+    pub count: usize,
+    pub calls: usize,
+}
+
+/// Turns of one call each.
+impl From<usize> for Turns {
+    fn from(count: usize) -> Self {
+        Self { count, calls: 1 }
+    }
+}
+
 /// Reports the median times of two calls that take turns.
 pub async fn compare_times(
     what: &str,
-    turns: usize,
+    turns: impl Into<Turns>,
     mut measured: impl AsyncFnMut() -> Duration,
     mut floor: impl AsyncFnMut() -> Duration,
 ) {
+    let turns = turns.into();
     let round = async || {
-        let mut times = Vec::new();
-        for _ in 0..turns {
-            times.push([measured().await, floor().await].map(millis));
+        let (mut ours, mut floors) = (Vec::new(), Vec::new());
+        for _ in 0..turns.count {
+            for _ in 0..turns.calls {
+                ours.push(measured().await);
+            }
+            for _ in 0..turns.calls {
+                floors.push(floor().await);
+            }
         }
-        [0, 1].map(|side| quantile(times.iter().map(|pair| pair[side]), 0.5))
+        [ours, floors].map(|times| quantile(times.into_iter().map(millis), 0.5))
     };
     report(what, "ms", medians(round).await);
 }

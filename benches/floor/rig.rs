@@ -8,6 +8,7 @@ use std::{
 
 use firesteel::{
     client::{self, new_request_id, to_struct},
+    dev::Admin,
     proto::{BatchSubmitJobsRequest, Event, SubmitJobRequest, job_spec::Source},
 };
 use futures::{Stream, StreamExt, stream};
@@ -20,6 +21,8 @@ pub struct Rig {
     pub world: World,
     pub replica: Replica,
     service: Service,
+    /// A client of the cluster with the service's own account, as another gateway would have one.
+    gateway: Admin,
 }
 
 impl Deref for Rig {
@@ -45,7 +48,8 @@ impl Rig {
         });
         let replica = world.serve(&serde_saphyr::to_string(&config.with(changes)).unwrap()).await;
         replica.mirrors(&world).await;
-        Self { service: replica.as_holder_of(TOKEN), world, replica }
+        let gateway = Admin::connect(&world.folder().join("kubeconfig")).await.unwrap();
+        Self { service: replica.as_holder_of(TOKEN), gateway, world, replica }
     }
 
     pub async fn on(servers: &Servers) -> Self {
@@ -92,7 +96,7 @@ impl Rig {
 
     pub async fn create_directly(&self, manifest: &Value) {
         let path = format!("{}?fieldValidation=Strict", self.world.collection());
-        self.world.admin.post(&path, manifest).await.unwrap();
+        self.gateway.post(&path, manifest).await.unwrap();
     }
 }
 
@@ -128,8 +132,10 @@ pub fn request() -> SubmitJobRequest {
     SubmitJobRequest { spec: Some(spec), request_id: new_request_id() }
 }
 
-pub async fn submit(service: &Service) -> Job {
-    service.client.jobs().submit_job(request()).await.unwrap().into_inner().job.unwrap()
+/// The request is made at once, so that timing the future times only the call.
+pub fn submit(service: &Service) -> impl Future<Output = Job> {
+    let (mut jobs, request) = (service.client.jobs(), request());
+    async move { jobs.submit_job(request).await.unwrap().into_inner().job.unwrap() }
 }
 
 pub async fn submit_batch(service: &Service, size: usize) -> Vec<Job> {

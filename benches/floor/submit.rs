@@ -6,7 +6,7 @@ use firesteel::dev::Postgres;
 use futures::future::join_all;
 
 use crate::{
-    measure::{compare_times, medians, report, time},
+    measure::{Turns, compare_times, medians, report, time},
     rig::{self, Rig},
     support::*,
 };
@@ -21,22 +21,24 @@ insert into jobs (body) values (repeat('x', 1024));
 insert into events (job, reason) values (lastval(), 'Queued');
 commit;";
 
-pub async fn run(servers: &Servers) {
+/// Each of `callers` sends `batch` jobs at a time.
+pub async fn throughput(servers: &Servers, what: &str, callers: usize, batch: usize) {
     let bare = World::on(servers).await;
     bare.execute(BARE_TABLES).await;
-    for (what, callers, batch) in
-        [("SubmitJob, 64 callers", 64, 1), ("BatchSubmitJobs, 4 callers, 500 at a time", 4, 500)]
-    {
-        let round = async || [jobs_per_second(servers, callers, batch).await, pgbench(&bare).await];
-        report(what, "/s", medians(round).await);
-    }
+    let round = async || [jobs_per_second(servers, callers, batch).await, pgbench(&bare).await];
+    report(what, "/s", medians(round).await);
+}
 
+pub async fn one_caller(servers: &Servers) {
     let rig = Rig::on(servers).await;
     rig.pause().await;
     let manifest = rig.bare_manifest().await;
     let submit = async || time(rig::submit(&rig)).await;
     let create = async || time(rig.create_directly(&manifest)).await;
-    compare_times("SubmitJob, one caller", 300, submit, create).await;
+    let runs = Turns { count: 10, calls: 50 };
+    compare_times("SubmitJob, one caller, in turns of 50 calls", runs, submit, create).await;
+    // Each call then finds the processor's caches cold, and the other's last write still in hand.
+    compare_times("SubmitJob, one caller, in turns of one call", 300, submit, create).await;
 }
 
 async fn jobs_per_second(servers: &Servers, callers: usize, batch: usize) -> f64 {
