@@ -67,6 +67,12 @@ create table templates (
     primary key (name, version)
 );
 
+create type job_state as enum ('QUEUED', 'SUBMITTED', 'RUNNING', 'RETRYING', 'SUSPENDED', 'STOPPING',
+    'SUCCEEDED', 'FAILED', 'CANCELLED');
+create type serial_turn as enum ('waiting', 'holding');
+create type event_type as enum ('Normal', 'Warning');
+create type event_source as enum ('service', 'operator', 'kubernetes');
+
 create table jobs (
     id uuid primary key,
     revision integer not null,
@@ -98,8 +104,7 @@ create table jobs (
     resource_version bigint,
     delete_time timestamptz,
 
-    state text collate "C" not null check (state in ('QUEUED', 'SUBMITTED', 'RUNNING', 'RETRYING',
-        'SUSPENDED', 'STOPPING', 'SUCCEEDED', 'FAILED', 'CANCELLED')),
+    state job_state not null,
     operator_state text not null,
     reason text collate "C" not null,
     message text not null,
@@ -107,7 +112,7 @@ create table jobs (
     spark jsonb not null,
     diagnosis jsonb,
     stop jsonb,
-    turn text check (turn in ('waiting', 'holding')),
+    turn serial_turn,
 
     submit_time timestamptz,
     start_time timestamptz,
@@ -166,6 +171,8 @@ create table documents (
     manifest text not null,
     warnings jsonb not null
 );
+-- A usual pair is just too large for Postgres to keep in the row of its own accord.
+alter table documents alter spec set storage main, alter manifest set storage main;
 
 do $$
 begin
@@ -186,11 +193,11 @@ create table events (
     index integer not null check (index > 0),
     cursor bigint not null unique,
     time timestamptz not null,
-    type text not null check (type in ('Normal', 'Warning')),
-    source text not null check (source in ('service', 'operator', 'kubernetes')),
+    type event_type not null,
+    source event_source not null,
     reason text not null,
     message text not null,
-    state text not null,
+    state job_state not null,
     attempt integer not null,
     actor text,
     previous_index integer generated always as (nullif(index - 1, 0)) stored,
@@ -211,24 +218,36 @@ create table strays (
     primary key (cluster, uid)
 );
 
--- Why a job that has no reason of its own, or an outdated one, is still in the queue.
-create function queue_wait(job jobs) returns jsonb language sql stable as $$
+-- Why a job that has no reason of its own, or an outdated one, is still in the queue. `waits` is
+-- its target's; without a query of its own the function is inlined.
+create function queue_wait(job jobs, waits jsonb) returns jsonb language sql stable as $$
     select case
         when job.state <> 'QUEUED' or job.cluster is not null or job.retry_time > now() then null
         when job.turn = 'waiting' then
             '{"reason": "SerialKey", "message": "an earlier job with this serial key has not ended"}'
-        else (select waits -> job.kind from targets where name = job.target)
+        else waits -> job.kind
     end
 $$;
 
-create function feed_head() returns bigint language sql stable as $$
-    select greatest((select max(cursor) from events), feed_horizon) from installation
+-- Runs a query whose values are the items of $1, with a plan that is made for them. A prepared
+-- statement may settle on one plan for all values, and then reads a whole table for a rare one.
+create function run_planned_anew(query text, given text[]) returns setof json language plpgsql stable as $$
+begin
+    return query execute query using given;
+end
+$$;
+
+-- Not in plain SQL, which would be planned for each call.
+create function feed_head() returns bigint language plpgsql stable as $$
+begin
+    return (select greatest((select max(cursor) from events), feed_horizon) from installation);
+end
 $$;
 
 -- Numbers events in the order of their commits, which a sequence would not. The lock is held until
 -- the commit, so this is the last thing that a transaction does. The clock keeps a restored
 -- database from using a cursor again.
-create function append_events(new_events jsonb, hints text) returns void language plpgsql as $$
+create function append_events(new_events jsonb) returns void language plpgsql as $$
 declare
     first_cursor bigint;
 begin
@@ -239,18 +258,16 @@ begin
         select job_id, index, first_cursor + ordinality - 1, time, type, source, reason, message, state, attempt, actor
         from jsonb_populate_recordset(null::events, new_events) with ordinality;
     end if;
-    if hints <> '' then
-        perform pg_notify('firesteel', hints);
-    end if;
 end
 $$;
 
--- Here and below, a plan that is cached while the tables are small must not scan them once they are
--- large. Before Postgres 18, forbidding a scan raises a plan's cost so far that it would be
--- compiled on every call, hence no JIT.
+-- Here and below, each statement is planned once, and a plan that is made while the tables are small
+-- must not scan them once they are large. Before Postgres 18, forbidding a scan raises a plan's cost
+-- so far that it would be compiled on every call, hence no JIT.
 create function insert_jobs(
-    new_jobs jsonb, ids uuid[], specs bytea[], manifests text[], warnings jsonb[], new_events jsonb, hints text
-) returns void language plpgsql set enable_seqscan = off set jit = off as $$
+    new_jobs jsonb, ids uuid[], specs bytea[], manifests text[], warnings jsonb[], new_events jsonb
+) returns void language plpgsql
+set plan_cache_mode = force_generic_plan set enable_seqscan = off set jit = off as $$
 declare
     job jobs;
     numbered jobs[];
@@ -262,15 +279,16 @@ begin
     -- Two groups that share request ids must meet them in one order, or they would deadlock.
     insert into jobs select * from unnest(numbered) order by request_id, creator;
     insert into documents select * from unnest(ids, specs, manifests, warnings);
-    perform append_events(new_events, hints);
+    perform append_events(new_events);
 end
 $$;
 
 -- Writes the jobs whose revisions are still those that were read, and their events. With guards,
 -- it writes everything or nothing. Gives the ids of the stale jobs, or a word for a failed guard.
-create function change_jobs(changed jsonb, new_events jsonb, guards jsonb, hints text)
+create function change_jobs(changed jsonb, new_events jsonb, guards jsonb)
 returns jsonb language plpgsql
-set enable_seqscan = off set enable_hashjoin = off set enable_mergejoin = off set jit = off as $$
+set plan_cache_mode = force_generic_plan set enable_seqscan = off set jit = off
+set enable_hashjoin = off set enable_mergejoin = off as $$
 declare
     changes jobs[] := array(select c from jsonb_populate_recordset(null::jobs, changed) c order by id);
     claimed_clusters text[];
@@ -339,7 +357,7 @@ begin
             error = excluded.error;
     end if;
 
-    perform append_events(new_events, hints);
+    perform append_events(new_events);
     return jsonb_build_object('stale', stale);
 end
 $$;

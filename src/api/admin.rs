@@ -191,12 +191,7 @@ impl Api {
 
     async fn setup_problems(&self, target: &str) -> Vec<String> {
         let Some(target) = self.targets.get(target) else { return Vec::new() };
-        let reachable = target
-            .clusters
-            .keys()
-            .map(|name| &self.clusters[name])
-            .filter(|c| c.view.borrow().is_reachable());
-        let problems = join_all(reachable.map(|cluster| async move {
+        let problems = join_all(self.reachable_clusters(target).map(|cluster| async move {
             let problems =
                 cluster.problems_of(target).await.unwrap_or_else(|error| vec![error.to_string()]);
             problems.into_iter().map(|problem| format!("cluster {}: {problem}", cluster.name))

@@ -2,12 +2,9 @@
 //!
 //! A subscriber that falls behind is dropped, and catches up from the table by itself.
 
-use std::{
-    collections::HashMap,
-    sync::{Arc, Mutex},
-    time::Duration,
-};
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
+use parking_lot::Mutex;
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
@@ -46,7 +43,7 @@ impl Feed {
 
     pub fn subscribe(self: &Arc<Self>, job: Option<Uuid>) -> Subscription {
         let (sender, batches) = mpsc::channel(SLACK);
-        self.lock().entry(job).or_default().push(sender);
+        self.subscribers.lock().entry(job).or_default().push(sender);
         Subscription { feed: self.clone(), job, batches }
     }
 
@@ -57,8 +54,10 @@ impl Feed {
                 Ok((reached, has_more)) => {
                     position = reached;
                     // With nobody listening, a commit is not worth a query.
-                    let news =
-                        async { while signal.changed().await.is_ok() && self.lock().is_empty() {} };
+                    let news = async {
+                        while signal.changed().await.is_ok() && self.subscribers.lock().is_empty() {
+                        }
+                    };
                     if !has_more {
                         _ = tokio::time::timeout(POLL, news).await;
                     }
@@ -69,10 +68,10 @@ impl Feed {
     }
 
     async fn pass(&self, store: &Store, position: i64) -> store::Result<(i64, bool)> {
-        if self.lock().is_empty() {
+        if self.subscribers.lock().is_empty() {
             // Whoever subscribes after this read of the head finds all before it in the table.
             let head = store.feed_head().await?;
-            if self.lock().is_empty() {
+            if self.subscribers.lock().is_empty() {
                 return Ok((head, false));
             }
         }
@@ -80,7 +79,7 @@ impl Feed {
         if page.horizon > position {
             // Events were removed unread. Each subscriber must find out whether it has missed any.
             let head = store.feed_head().await?;
-            self.lock().clear();
+            self.subscribers.lock().clear();
             return Ok((head, false));
         }
         let reached =
@@ -90,7 +89,7 @@ impl Feed {
     }
 
     fn publish(&self, events: Vec<Event>) {
-        let mut subscribers = self.lock();
+        let mut subscribers = self.subscribers.lock();
         let mut batches = HashMap::<_, Vec<_>>::new();
         for event in
             events.iter().filter(|event| subscribers.contains_key(&Some(event.what.job_id)))
@@ -105,10 +104,6 @@ impl Feed {
             }
         }
     }
-
-    fn lock(&self) -> std::sync::MutexGuard<'_, HashMap<Option<Uuid>, Vec<mpsc::Sender<Batch>>>> {
-        self.subscribers.lock().expect("no panic under this lock")
-    }
 }
 
 impl Subscription {
@@ -121,7 +116,7 @@ impl Subscription {
 impl Drop for Subscription {
     fn drop(&mut self) {
         self.batches.close();
-        let mut subscribers = self.feed.lock();
+        let mut subscribers = self.feed.subscribers.lock();
         let senders = subscribers.entry(self.job).or_default();
         senders.retain(|sender| !sender.is_closed());
         if senders.is_empty() {

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use futures::stream::BoxStream;
-use tokio::time::{Instant, timeout_at};
+use tokio::time::Instant;
 use tonic::{Request, Response, Status};
 use uuid::Uuid;
 
@@ -207,7 +207,7 @@ impl JobService for Api {
 }
 
 fn log_new_job(caller: &Caller, call: &str, job: &Job) {
-    let trace_id = job.submission.traceparent.as_ref().and_then(|parent| parent.split('-').nth(1));
+    let trace_id = job.submission.trace_id();
     tracing::info!(caller = caller.name, call, job = %job.id, target = job.submission.target, trace_id, "changed");
 }
 
@@ -245,41 +245,9 @@ impl Api {
         changed.ok_or_else(|| Error::NotFound(format!("job {} has expired", job.id)))
     }
 
-    async fn wait(&self, caller: &Caller, job_id: &str, deadline: Instant) -> Result<Job> {
-        let _share = self.long_calls.take(&caller.name, 1)?;
-        let mut job = self.job_for(caller, Role::Viewer, job_id).await?;
-        while !job.state.is_final() {
-            // The job is read after subscribing, so that its end cannot fall between the two.
-            let mut news = self.feed.subscribe(Some(job.id));
-            // A job that expires the moment that it ends is still answered to those who waited.
-            job = self.job_or_stub_for(caller, Role::Viewer, job_id).await?;
-            if job.state.is_final() || Instant::now() >= deadline {
-                break;
-            }
-            let end = async {
-                while news
-                    .next()
-                    .await
-                    .is_some_and(|events| !events.iter().any(|e| e.what.state.is_final()))
-                {
-                }
-            };
-            self.shutdown
-                .run_until_cancelled(timeout_at(deadline, end))
-                .await
-                .ok_or_else(Error::stopping)?
-                .ok();
-        }
-        Ok(job)
-    }
-
     async fn dry_run(&self, job: &Job, manifest: &str) -> Result<()> {
         let (kind, target) = (&job.resource.kind, &self.targets[&job.submission.target]);
-        let reachable = target
-            .clusters
-            .keys()
-            .map(|name| &self.clusters[name])
-            .filter(|c| c.view.borrow().is_reachable());
+        let reachable = self.reachable_clusters(target);
         let cluster = reachable.min_by_key(|cluster| !cluster.view.borrow().kinds.contains(kind));
         let cluster = cluster.ok_or_else(|| {
             Error::Unavailable(format!("no cluster of target {} can be reached", target.name))

@@ -13,6 +13,7 @@ mod quota;
 mod submit;
 mod templates;
 mod tls;
+mod wait;
 mod watch;
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
@@ -32,7 +33,7 @@ pub use gate::{AuthSettings, TokenDigest};
 pub use tls::{Tls, TlsFiles, crypto_provider};
 
 use crate::{
-    cluster::Clusters,
+    cluster::{Cluster, Clusters},
     model::{Caller, Job, Role, Swept, Target, limits},
     proto::{
         self, admin_service_server::AdminServiceServer, job_service_server::JobServiceServer,
@@ -140,6 +141,11 @@ impl Api {
             None => server.serve_with_incoming_shutdown(connections, stopped).await?,
         }
         Ok(())
+    }
+
+    fn reachable_clusters(&self, target: &Target) -> impl Iterator<Item = &Arc<Cluster>> {
+        let clusters = target.clusters.keys().map(|name| &self.clusters[name]);
+        clusters.filter(|cluster| cluster.view.borrow().is_reachable())
     }
 
     /// Finds a job on which `caller` has `role`. One in a target that it cannot see does not exist.

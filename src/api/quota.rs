@@ -1,9 +1,8 @@
 //! A shared amount, of which no caller can hold more than half.
 
-use std::{
-    collections::HashMap,
-    sync::{Arc, Mutex},
-};
+use std::{collections::HashMap, sync::Arc};
+
+use parking_lot::Mutex;
 
 use super::{Error, Result};
 
@@ -41,7 +40,7 @@ impl Quota {
 impl Share {
     pub fn grow(&mut self, amount: usize) -> Result<()> {
         let Quota { what, total, held } = &self.quota;
-        let held = &mut *held.lock().expect("no panic under this lock");
+        let held = &mut *held.lock();
         let own = held.by_caller.entry(self.caller.clone()).or_default();
         if *own + amount > total / 2 || held.by_all + amount > *total {
             return Err(Error::busy(format!("this replica is at its limit of {what}")));
@@ -55,7 +54,7 @@ impl Share {
 
 impl Drop for Share {
     fn drop(&mut self) {
-        let held = &mut *self.quota.held.lock().expect("no panic under this lock");
+        let held = &mut *self.quota.held.lock();
         held.by_all -= self.amount;
         let left = held.by_caller.remove(&self.caller).unwrap_or(0).saturating_sub(self.amount);
         held.by_caller.extend((left > 0).then(|| (std::mem::take(&mut self.caller), left)));

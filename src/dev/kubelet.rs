@@ -1,12 +1,6 @@
 //! The part of a kubelet that serves logs, so that they reach the service as they do in a cluster.
 
-use std::{
-    collections::HashMap,
-    convert::Infallible,
-    io,
-    net::SocketAddr,
-    sync::{Arc, Mutex},
-};
+use std::{collections::HashMap, convert::Infallible, io, net::SocketAddr, sync::Arc};
 
 use anyhow::Result;
 use axum::{
@@ -17,6 +11,7 @@ use axum::{
     routing::get,
 };
 use jiff::Timestamp;
+use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::{
@@ -112,14 +107,14 @@ impl Kubelet {
         pod.fill(&["spec", "terminationGracePeriodSeconds"], 0);
         self.admin.post(&format!("/api/v1/namespaces/{namespace}/pods"), &pod).await?;
         let (log, key) = (Log::default(), (namespace, name, container.to_owned()));
-        self.logs.lock().expect("no panic under this lock").insert(key, log.clone());
+        self.logs.lock().insert(key, log.clone());
         Ok(log)
     }
 
     /// Deletes a pod, if it exists, and its logs.
     pub async fn remove(&self, namespace: &str, name: &str) {
         _ = self.admin.delete(&format!("/api/v1/namespaces/{namespace}/pods/{name}")).await;
-        let mut logs = self.logs.lock().expect("no panic under this lock");
+        let mut logs = self.logs.lock();
         logs.extract_if(|key, _| key.0 == namespace && key.1 == name)
             .for_each(|(_, log)| log.end());
     }
@@ -139,7 +134,7 @@ async fn serve_log(
     Path(key): Path<(String, String, String)>,
     Query(options): Query<Options>,
 ) -> Result<Body, StatusCode> {
-    let logs = logs.lock().expect("no panic under this lock");
+    let logs = logs.lock();
     let mut file = logs.get(&key).ok_or(StatusCode::NOT_FOUND)?.0.subscribe();
     let rotations = file.borrow().rotations;
     let mut next =

@@ -4,11 +4,14 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
 use uuid::Uuid;
 
 use super::{Bookmark, Collection, DriverNote, Kind, Labels, PodWarning, TemplateRef};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::IntoStaticStr)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::IntoStaticStr,
+)]
 #[serde(rename_all = "UPPERCASE")]
 #[strum(serialize_all = "UPPERCASE")]
 pub enum JobState {
@@ -30,6 +33,8 @@ impl JobState {
 }
 
 /// A job as it is stored: each field is a column, or a group of columns, of the `jobs` table.
+/// What is unset is left out, here and below, which keeps the row narrow.
+#[skip_serializing_none]
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Job {
     pub id: Uuid,
@@ -76,6 +81,7 @@ impl Job {
 }
 
 /// What is fixed when a job is accepted.
+#[skip_serializing_none]
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Submission {
     pub name: String,
@@ -97,7 +103,14 @@ pub struct Submission {
     pub traceparent: Option<String>,
 }
 
+impl Submission {
+    pub fn trace_id(&self) -> Option<&str> {
+        self.traceparent.as_ref()?.split('-').nth(1)
+    }
+}
+
 /// How long a job may take, and how long it is kept.
+#[skip_serializing_none]
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Terms {
     pub resource_ttl: Duration,
@@ -108,6 +121,7 @@ pub struct Terms {
 }
 
 /// The job's one Kubernetes resource.
+#[skip_serializing_none]
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Resource {
     /// Set from the moment that a create may reach this cluster.
@@ -136,6 +150,7 @@ impl Resource {
 }
 
 /// What the workers remember between one look at a job and the next.
+#[serde_with::apply(_ => #[serde(skip_serializing_if = "is_default")])]
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Notes {
@@ -157,6 +172,10 @@ pub struct Notes {
     /// Those that have become events.
     pub pod_warnings: Vec<PodWarning>,
     pub driver: Option<DriverNote>,
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
 }
 
 /// The most that a job can hold at once.
@@ -226,6 +245,7 @@ impl Wait {
     }
 }
 
+#[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct SparkInfo {
     pub application_id: Option<String>,

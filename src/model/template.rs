@@ -1,7 +1,7 @@
 //! Stored templates, and the rules that their parameters follow.
 
 use jiff::Timestamp;
-use regex::RegexBuilder;
+use regex::{Regex, RegexBuilder};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -87,7 +87,9 @@ impl Template {
             if parameter.minimum.zip(parameter.maximum).is_some_and(|(min, max)| min > max) {
                 faults.add(field("minimum"), "is above the maximum, so no value can pass");
             }
-            if faults.note(&field("pattern"), parameter.matches("")).is_none() {
+            // Compiled alone: `a)|(b` is no pattern, but would become one between anchors.
+            let alone = parameter.pattern.as_deref().map(compile).transpose();
+            if faults.note(&field("pattern"), alone.and_then(|_| parameter.matches(""))).is_none() {
                 continue;
             }
             for allowed in &parameter.allowed_values {
@@ -149,13 +151,13 @@ impl Parameter {
 
     fn matches(&self, text: &str) -> Result<bool, String> {
         let Some(pattern) = &self.pattern else { return Ok(true) };
-        let compile = |pattern: &str| RegexBuilder::new(pattern).size_limit(1 << 20).build();
-        // Compiled alone first: `a)|(b` is no pattern, but would become one inside the anchors.
-        compile(pattern)
-            .and_then(|_| compile(&format!(r"\A(?:{pattern})\z")))
-            .map(|regex| regex.is_match(text))
-            .map_err(|error| format!("is not a usable regular expression: {error}"))
+        Ok(compile(&format!(r"\A(?:{pattern})\z"))?.is_match(text))
     }
+}
+
+fn compile(pattern: &str) -> Result<Regex, String> {
+    let compiled = RegexBuilder::new(pattern).size_limit(1 << 20).build();
+    compiled.map_err(|error| format!("is not a usable regular expression: {error}"))
 }
 
 impl ParameterType {

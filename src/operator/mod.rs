@@ -4,6 +4,7 @@
 
 mod apache;
 mod conf;
+mod confine;
 mod kubeflow;
 mod pod;
 mod policy;
@@ -14,9 +15,9 @@ use std::time::Duration;
 use serde_json::Value;
 
 pub use conf::Footprint;
+pub use confine::confine;
 pub use kubeflow::unwrap_airflow_template;
 pub use pod::SparkPod;
-pub use policy::confine;
 pub use tree::Tree;
 
 use crate::model::{

@@ -1,13 +1,11 @@
-//! Keeps a finished manifest inside its target.
+//! Which [`Rule`] holds for each part of a manifest that the operators have in common.
 //!
-//! Every leaf of the manifest is judged by a [`Rule`]. The rules are an allow-list: a field or a
-//! Kubernetes property that an operator or Spark gains later is refused until it is listed.
+//! The rules are an allow-list: a field or a Kubernetes property that an operator or Spark gains
+//! later is refused until it is listed.
 
 use serde_json::Value;
-use wildmatch::WildMatch;
 
-use super::{Dialect, Tree, conf};
-use crate::model::{Findings, Path, PodRole, Policy, Target, text};
+use super::Tree;
 
 /// The first five hold in every target, and the rest under a policy.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -35,164 +33,6 @@ pub enum Rule {
     /// Counts as [`Rule::Host`] if it is zero.
     NotRoot,
     Unlisted,
-}
-
-/// Reports every way in which `manifest` leaves `target` or breaks its policy.
-pub fn confine(dialect: &dyn Dialect, manifest: &Value, target: &Target) -> Findings {
-    let spark_version = manifest.text(&["spec", "runtimeVersions", "sparkVersion"]);
-    let mut judge = Judge { dialect, target, spark_version, findings: Findings::default() };
-    judge.walk(manifest, &[]);
-    if let Some(policy) = &target.policy
-        && judge.findings.errors.is_empty()
-    {
-        judge.check_unsaid(&dialect.effective_conf(&manifest["spec"]), policy);
-    }
-    judge.findings
-}
-
-struct Judge<'a> {
-    dialect: &'a dyn Dialect,
-    target: &'a Target,
-    spark_version: Option<String>,
-    findings: Findings,
-}
-
-impl Judge<'_> {
-    fn walk(&mut self, value: &Value, path: &[&str]) {
-        let mut descend = |step: &str, value| self.walk(value, &[path, &[step]].concat());
-        match value {
-            Value::Object(map) => map.iter().for_each(|(key, value)| descend(key, value)),
-            Value::Array(items) => {
-                items.iter().enumerate().for_each(|(i, item)| descend(&i.to_string(), item));
-            }
-            _ => {
-                if let Err(refusal) = self.judge(path, &value.text(&[]).unwrap_or_default()) {
-                    self.findings.error(Path::from_iter(path), refusal);
-                }
-            }
-        }
-    }
-
-    fn judge(&self, path: &[&str], value: &str) -> Result<(), String> {
-        let Target { name, namespace, .. } = self.target;
-        let rule = match path {
-            ["apiVersion" | "kind"] | ["metadata", "name"] | ["metadata", "annotations", _] => {
-                Rule::Allow
-            }
-            ["metadata", "namespace"] => Rule::Namespace,
-            // An operator may copy these to the pods.
-            ["metadata", "labels", key] => label(key),
-            ["spec", rest @ ..] => self.dialect.rule(rest),
-            _ => Rule::Unlisted,
-        };
-        match (rule, &self.target.policy) {
-            (Rule::Namespace, _) if value != namespace => Err(format!(
-                "{} is not {namespace}, the namespace of target {name}; \
-                 leave it out, or choose a target in that namespace",
-                text::quote(value)
-            )),
-            (Rule::OtherCluster | Rule::DriverMaster | Rule::Master, _)
-                if !stays_here(rule, value) =>
-            {
-                Err(format!("target {name} chooses the cluster; leave it out"))
-            }
-            (Rule::Only(mode), _) if value != mode => Err(format!(
-                "client mode would run the driver inside the operator's pod; use {mode}"
-            )),
-            (_, Some(policy)) if !self.is_exempt(policy, path, value) => self
-                .apply(policy, rule, value)
-                .map_err(|what| format!("the policy of target {name} {what}")),
-            _ => Ok(()),
-        }
-    }
-
-    /// What the policy allows by name, and what the target itself sets.
-    fn is_exempt(&self, policy: &Policy, path: &[&str], value: &str) -> bool {
-        if let ["spec", "sparkConf", key] = path {
-            let default = self.target.defaults.spark_conf.get(*key);
-            return default.is_some_and(|default| default == value) || matches(&policy.allow, key);
-        }
-        !policy.allow.is_empty()
-            && (1..=path.len()).any(|depth| matches(&policy.allow, &path[..depth].join(".")))
-    }
-
-    fn apply(&self, policy: &Policy, rule: Rule, value: &str) -> Result<(), String> {
-        let listed = |what: &str, list: Option<&[String]>, value: &str| match list {
-            Some(list) if !matches(list, value) => {
-                let allowed = if list.is_empty() { "none".to_owned() } else { list.join(", ") };
-                Err(format!(
-                    "does not allow the {what} {}; it allows {allowed}",
-                    text::quote(value)
-                ))
-            }
-            _ => Ok(()),
-        };
-        let reaches_host = match rule {
-            Rule::Image => {
-                // The Apache operator fills this in after we have looked.
-                let version = self.spark_version.as_deref().unwrap_or_default();
-                let image = value.replace("{{SPARK_VERSION}}", version);
-                return listed("image", policy.images.as_deref(), &image);
-            }
-            Rule::Account => {
-                return listed("service account", policy.service_accounts.as_deref(), value);
-            }
-            Rule::Secret => {
-                let mut names = value.split(',').filter_map(|name| name.split(':').next());
-                return names.try_for_each(|name| listed("Secret", Some(&policy.secrets), name));
-            }
-            Rule::Uris if !value.split(',').all(is_outside_operator) => {
-                return Err("allows only local:// files, from the image, and remote ones".into());
-            }
-            Rule::Unlisted | Rule::Master => {
-                return Err("does not allow this; an admin can list it under policy.allow".into());
-            }
-            Rule::Host => value != "false",
-            Rule::Hardened(safe) => value != safe,
-            Rule::NotRoot => value == "0",
-            _ => false,
-        };
-        if reaches_host && !policy.host_access {
-            return Err("allows no host access or privileges; leave it out".into());
-        }
-        Ok(())
-    }
-
-    /// A manifest that names no image or account still gets one.
-    fn check_unsaid(&mut self, conf: &conf::Conf, policy: &Policy) {
-        let name = &self.target.name;
-        let driver = conf.get(&conf::account_key(PodRole::Driver)).unwrap_or("default");
-        let executor = conf.get(&conf::account_key(PodRole::Executor)).unwrap_or(driver);
-        let allowed = |account| self.apply(policy, Rule::Account, account);
-        if let Err(what) = allowed(driver).and(allowed(executor)) {
-            self.findings.error(["spec"], format!("the policy of target {name} {what}"));
-        }
-        if policy.images.is_some() && PodRole::BOTH.iter().any(|role| conf.image(*role).is_none()) {
-            let message = format!("the policy of target {name} lists its images; name one of them");
-            self.findings.error(["spec"], message);
-        }
-    }
-}
-
-fn matches(patterns: &[String], value: &str) -> bool {
-    patterns.iter().any(|pattern| WildMatch::new(pattern).matches(value))
-}
-
-fn stays_here(rule: Rule, master: &str) -> bool {
-    let service = master.strip_prefix("spark://").and_then(|address| address.split_once(':'));
-    match (rule, service) {
-        (Rule::DriverMaster, _) => master == "local" || master.starts_with("local["),
-        (Rule::Master, Some((name, port))) => {
-            text::is_dns_label(name) && port.parse::<u16>().is_ok()
-        }
-        _ => false,
-    }
-}
-
-fn is_outside_operator(uri: &str) -> bool {
-    let scheme = uri.trim().split_once(':').map(|(scheme, _)| scheme.to_ascii_lowercase());
-    scheme
-        .is_some_and(|s| s != "file" && s != "jar" && s.bytes().all(|b| b.is_ascii_alphanumeric()))
 }
 
 /// The service account that a pod template names.

@@ -1,5 +1,6 @@
 //! From a job's spec to its checked manifest: render, parse, type, apply the target, check, name.
 
+mod document;
 #[cfg(fuzzing)]
 pub mod fuzz;
 mod jinja;
@@ -7,7 +8,9 @@ mod manifest;
 mod name;
 mod output;
 mod sandbox;
+mod scan;
 mod slips;
+mod target;
 mod typing;
 mod yaml;
 
@@ -16,13 +19,14 @@ use std::{collections::BTreeMap, sync::Arc};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
+pub use document::Document;
 pub use manifest::Checked;
 pub use sandbox::{PoolError, WORKER_COMMAND, run_worker};
 
 use crate::{
     model::{
-        Application, Caller, Fault, Faults, Findings, JobSpec, Kind, Node, Role, Schema, Source,
-        Target, Template, nearest, text,
+        Application, Caller, Fault, Faults, JobSpec, Kind, Node, Schema, Source, Target, Template,
+        nearest,
     },
     operator::DIALECTS,
 };
@@ -155,45 +159,6 @@ impl Renderer {
             &json!({"apiVersion": kind.api_version(), "kind": kind.name(), "spec": spec}),
         ))
     }
-
-    fn choose_target(
-        &self,
-        caller: &Caller,
-        spec: &JobSpec,
-        namespace: Option<&str>,
-    ) -> Result<&Arc<Target>, Error> {
-        let usable =
-            || self.targets.values().filter(|target| caller.is(Role::Submitter, &target.name));
-        let in_namespace = |target: &Target| Some(target.namespace.as_str()) == namespace;
-        let only_one = usable().count() == 1;
-        let chosen = match &spec.target {
-            Some(name) => usable().find(|target| target.name == *name),
-            None => usable()
-                .filter(|target| in_namespace(target) || target.is_default || only_one)
-                .min_by_key(|target| (!in_namespace(target), !target.is_default)),
-        };
-        chosen.ok_or_else(|| {
-            let names = Vec::from_iter(usable().map(|target| target.name.as_str())).join(", ");
-            let advice = if names.is_empty() {
-                "ask an admin for a grant".into()
-            } else {
-                format!("use one of {names}")
-            };
-            let fault = |problem| Faults::one("spec.target", format!("{problem}; {advice}"));
-            match &spec.target {
-                // Whether a target exists is told only to those who could use it.
-                Some(name) if !caller.is(Role::Submitter, name) => Error::Denied(fault(format!(
-                    "{} may not submit to {}",
-                    caller.name,
-                    text::quote(name)
-                ))),
-                Some(name) => {
-                    Error::Invalid(fault(format!("there is no target {}", text::quote(name))))
-                }
-                None => Error::Invalid(fault("is required, since there is no default".to_owned())),
-            }
-        })
-    }
 }
 
 fn unrendered(manifest: &Value) -> Rendered {
@@ -222,25 +187,4 @@ fn task_for(spec: &JobSpec, now: Timestamp) -> Result<Option<Task>, Faults> {
             Task::RenderText(template.text.clone(), inputs(parameters, Some(&template.name)))
         }
     }))
-}
-
-/// A YAML or JSON file that is not a template, typed by a schema, with its lines kept for messages.
-pub struct Document {
-    pub value: Value,
-    source: Node,
-}
-
-impl Document {
-    pub fn read(text: &str, schema: &Schema) -> Result<Self, Faults> {
-        let source = yaml::parse(text)?;
-        let mut findings = Findings::default();
-        let value = typing::settings(&source, schema, &mut findings);
-        typing::require(&value, schema, &mut Vec::new(), &mut findings);
-        let document = Self { value, source };
-        document.locate(findings.errors).or(document)
-    }
-
-    pub fn locate(&self, findings: Vec<(crate::model::Path, String)>) -> Faults {
-        manifest::locate(findings, &self.source)
-    }
 }

@@ -5,27 +5,25 @@
 use std::collections::HashMap;
 
 use indexmap::IndexMap;
-use saphyr_parser::{Event, Parser, ScalarStyle, ScanError, StrInput, Tag};
+use saphyr_parser::{Event, ScalarStyle, ScanError, Tag};
 
 use super::{
     output::{Budget, Output},
+    scan::{Events, scan},
     slips,
 };
 use crate::model::{Content, Fault, Node, text};
 
 /// Parses a text that holds no template.
 pub fn parse(text: &str) -> Result<Node, Fault> {
-    parse_output(&Output::verbatim(&text::normalize(text)))
+    let output = Output::verbatim(&text::normalize(text));
+    build(&output, scan(output.text()))
 }
 
-/// Parses a template's output, and fills each value into the scalar where it was written.
-pub fn parse_output(output: &Output) -> Result<Node, Fault> {
-    let mut builder = Builder {
-        parser: Parser::new_from_str(output.text()),
-        output,
-        anchors: HashMap::new(),
-        budget: Budget::default(),
-    };
+/// Builds a template's output from its `events`, with each value in the scalar where it was written.
+pub fn build<'a>(output: &'a Output, events: Events<'a>) -> Result<Node, Fault> {
+    let mut builder =
+        Builder { events, output, anchors: HashMap::new(), budget: Budget::default() };
     let mut document = None;
     loop {
         match builder.next()? {
@@ -45,7 +43,7 @@ pub fn parse_output(output: &Output) -> Result<Node, Fault> {
 }
 
 struct Builder<'a> {
-    parser: Parser<'a, StrInput<'a>>,
+    events: Events<'a>,
     output: &'a Output,
     anchors: HashMap<usize, Node>,
     budget: Budget,
@@ -53,8 +51,8 @@ struct Builder<'a> {
 
 impl<'a> Builder<'a> {
     fn next(&mut self) -> Result<(Event<'a>, Option<u32>), Fault> {
-        match self.parser.next_event() {
-            Some(Ok((event, span))) => Ok((event, self.output.source_line(span.start.line()))),
+        match self.events.next() {
+            Some(Ok((event, line))) => Ok((event, self.output.source_line(line))),
             Some(Err(error)) => Err(self.explain(&error)),
             None => Ok((Event::StreamEnd, None)),
         }

@@ -1,6 +1,9 @@
 //! Writes changed jobs together with their events.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -68,7 +71,7 @@ pub(super) fn due_for(worker: Worker) -> String {
 pub(super) struct Batch<'a> {
     pub rows: Vec<Row<'a>>,
     pub events: Vec<&'a NewEvent>,
-    pub signals: String,
+    pub signals: BTreeSet<Signal>,
 }
 
 impl<'a> FromIterator<&'a Change> for Batch<'a> {
@@ -79,14 +82,13 @@ impl<'a> FromIterator<&'a Change> for Batch<'a> {
             let due_soon = duty.is_some_and(|(_, time)| time < change.now + Duration::from_secs(1));
             let signals = [
                 (Signal::Events, !change.events.is_empty()),
-                (Signal::Queue, concerns_the_queue(change)),
+                (Signal::Arrival, change.before.is_none()),
+                (Signal::Room, makes_room(change)),
                 (Signal::Duty, due_soon),
             ];
-            for (signal, is_raised) in signals {
-                if is_raised && !batch.signals.contains(signal.letter()) {
-                    batch.signals.push(signal.letter());
-                }
-            }
+            batch.signals.extend(
+                signals.into_iter().filter_map(|(signal, is_raised)| is_raised.then_some(signal)),
+            );
             let (due_for, due_time) = duty.map(|(worker, time)| (due_for(worker), time)).unzip();
             batch.rows.push(Row { job: &change.job, due_for, due_time });
             batch.events.extend(&change.events);
@@ -95,9 +97,9 @@ impl<'a> FromIterator<&'a Change> for Batch<'a> {
     }
 }
 
-/// Whether the job joins a queue, or gives up capacity, its turn or its place in a backlog.
-fn concerns_the_queue(change: &Change) -> bool {
-    let (job, Some(before)) = (&change.job, &change.before) else { return true };
+/// Whether the job gives up capacity, its turn or its place in a backlog, or goes back in line.
+fn makes_room(change: &Change) -> bool {
+    let (job, Some(before)) = (&change.job, &change.before) else { return false };
     change.ends_job()
         || job.turn != before.turn
         || change.is_pickup()
@@ -146,14 +148,13 @@ impl Store {
 
     async fn write(&self, changes: &[Change], guards: &Guards<'_>) -> Result<Vec<Uuid>> {
         let batch = Batch::from_iter(changes);
-        let call = sqlx::query("select change_jobs($1, $2, $3, $4)")
+        let call = sqlx::query("select change_jobs($1, $2, $3)")
             .bind(Json(&batch.rows))
             .bind(Json(&batch.events))
-            .bind(Json(guards))
-            .bind(self.signals.notification(&batch.signals));
+            .bind(Json(guards));
         match self.one(call).await? {
             Verdict::Stale(ids) => {
-                self.signals.raise_all(&batch.signals);
+                self.signals.broadcast(batch.signals);
                 changes
                     .iter()
                     .filter(|change| !ids.contains(&change.job.id))

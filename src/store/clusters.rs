@@ -65,7 +65,8 @@ impl Store {
 
     pub async fn release_lease(&self, lease: &Lease) -> Result<()> {
         self.extend_lease(lease, Duration::ZERO).await?;
-        self.announce(Signal::Lease).await
+        // The replica may be about to stop, so this cannot be left for later.
+        self.notify([Signal::Lease].into()).await
     }
 
     async fn extend_lease(&self, lease: &Lease, by: Duration) -> Result<()> {

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use uuid::Uuid;
 
-use super::{Lease, Result, Store};
+use super::{Result, Store};
 use crate::model::{Event, EventType, Kind};
 
 macro_rules! select_events {
@@ -104,8 +104,8 @@ impl Store {
             .await
     }
 
-    pub async fn mark_published(&self, lease: &Lease, through: i64) -> Result<()> {
+    pub async fn mark_published(&self, cluster: &str, through: i64) -> Result<()> {
         let query = "update clusters set published_through = greatest(published_through, $2) where name = $1";
-        self.run(sqlx::query(query).bind(&lease.cluster).bind(through)).await.map(drop)
+        self.run(sqlx::query(query).bind(cluster).bind(through)).await.map(drop)
     }
 }

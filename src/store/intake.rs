@@ -78,16 +78,15 @@ impl Store {
     async fn insert(&self, calls: &[Call]) -> Result<()> {
         let jobs = || calls.iter().flat_map(|call| &call.jobs);
         let batch: Batch = jobs().map(|job| &job.change).collect();
-        let call = sqlx::query("select insert_jobs($1, $2, $3, $4, $5, $6, $7)")
+        let call = sqlx::query("select insert_jobs($1, $2, $3, $4, $5, $6)")
             .bind(Json(&batch.rows))
             .bind(Vec::from_iter(jobs().map(|job| job.change.job.id)))
             .bind(Vec::from_iter(jobs().map(|job| job.documents.spec.as_slice())))
             .bind(Vec::from_iter(jobs().map(|job| job.documents.manifest.as_str())))
             .bind(Vec::from_iter(jobs().map(|job| Json(&job.documents.warnings))))
-            .bind(Json(&batch.events))
-            .bind(self.signals.notification(&batch.signals));
+            .bind(Json(&batch.events));
         self.run(call).await?;
-        self.signals.raise_all(&batch.signals);
+        self.signals.broadcast(batch.signals);
         jobs().for_each(|job| (self.observer)(&job.change));
         Ok(())
     }

@@ -3,35 +3,31 @@
 use std::collections::HashMap;
 
 use jiff::Timestamp;
-use sqlx::{Postgres, QueryBuilder, Row, types::Json};
+use sqlx::{Row, types::Json};
 use uuid::Uuid;
 
 use super::{Result, Store, changes::due_for, timestamp};
-use crate::model::{Documents, Job, JobRef, JobState, Labels, Scope, Worker};
+use crate::model::{Documents, Job, JobRef, Worker};
 
 /// Selects jobs as callers see them: with what their queue waits for.
 macro_rules! select_explained {
     ($rest:literal) => {
-        concat!("select to_json(j) from (select *, queue_wait(jobs) from jobs) j ", $rest)
+        concat!(
+            "select to_json(j) from (select *, ",
+            $crate::store::jobs::queue_wait!(),
+            " from jobs) j ",
+            $rest
+        )
     };
 }
+pub(super) use select_explained;
 
-/// Every field that is set must match.
-#[derive(Debug, Default)]
-pub struct JobFilter {
-    pub target: Option<String>,
-    pub states: Vec<JobState>,
-    pub labels: Labels,
-    pub name: Option<String>,
-    pub creator: Option<String>,
-    pub template: Option<String>,
-    pub request_id: Option<String>,
-    pub created_after: Option<Timestamp>,
-    pub created_before: Option<Timestamp>,
-    pub cluster: Option<String>,
-    pub reason: Option<String>,
-    pub serial_key: Option<String>,
+macro_rules! queue_wait {
+    () => {
+        "queue_wait(jobs, (select waits from targets where name = jobs.target))"
+    };
 }
+pub(super) use queue_wait;
 
 impl Store {
     /// Finds expired jobs too.
@@ -85,65 +81,4 @@ impl Store {
         let rows = self.run(query.bind(ids)).await?;
         rows.iter().map(|row| Ok((row.try_get(0)?, row.try_get(1)?))).collect()
     }
-
-    /// The newest jobs that match and are older than the job `before`.
-    pub async fn list_jobs(
-        &self,
-        filter: &JobFilter,
-        scope: &Scope,
-        before: Option<Uuid>,
-        limit: usize,
-    ) -> Result<Vec<Job>> {
-        let mut sql = QueryBuilder::<Postgres>::new(select_explained!("where not expired"));
-        for (condition, value) in [
-            (" and target = ", &filter.target),
-            (" and name = ", &filter.name),
-            (" and creator = ", &filter.creator),
-            (" and template is not null and template ->> 'name' = ", &filter.template),
-            (" and request_id = ", &filter.request_id),
-            (" and cluster = ", &filter.cluster),
-            (" and serial_key = ", &filter.serial_key),
-        ] {
-            if let Some(value) = value {
-                sql.push(condition).push_bind(value);
-            }
-        }
-        if let Some(reason) = &filter.reason {
-            sql.push(" and (state = 'QUEUED' or reason <> '' and reason = ").push_bind(reason);
-            sql.push(") and coalesce(queue_wait ->> 'reason', reason) = ").push_bind(reason);
-        }
-        let states = Vec::from_iter(filter.states.iter().map(<&str>::from));
-        match states.as_slice() {
-            [] => {}
-            // Equality lets the index give the order as well.
-            [state] => _ = sql.push(" and state = ").push_bind(*state),
-            _ => _ = sql.push(" and state = any(").push_bind(states).push(")"),
-        }
-        if !filter.labels.is_empty() {
-            sql.push(" and labels <> '{}' and labels @> ").push_bind(Json(&filter.labels));
-        }
-        if let Scope::Only(targets) = scope {
-            sql.push(" and target = any(")
-                .push_bind(Vec::from_iter(targets.iter().cloned()))
-                .push(")");
-        }
-        // An id begins with its job's creation time, so the primary key serves these two.
-        if let Some(time) = filter.created_after {
-            sql.push(" and id >= ").push_bind(first_id_of(time.as_millisecond()));
-            sql.push(" and create_time > ").push_bind(timestamp(time));
-        }
-        if let Some(time) = filter.created_before {
-            sql.push(" and id < ").push_bind(first_id_of(time.as_millisecond() + 1));
-            sql.push(" and create_time < ").push_bind(timestamp(time));
-        }
-        if let Some(before) = before {
-            sql.push(" and id < ").push_bind(before);
-        }
-        sql.push(" order by id desc limit ").push_bind(limit as i64);
-        self.all(sql.build()).await
-    }
-}
-
-fn first_id_of(millisecond: i64) -> Uuid {
-    Uuid::from_u128(u128::try_from(millisecond).unwrap_or(0) << 80)
 }

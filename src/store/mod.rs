@@ -6,6 +6,7 @@ mod clusters;
 mod events;
 mod intake;
 mod jobs;
+mod list;
 mod logs;
 mod migrate;
 mod pool;
@@ -28,7 +29,7 @@ pub use changes::{Checkpoint, Claim, Guards};
 pub use clusters::{ClusterStatus, LEASE, Lease};
 pub use events::Publication;
 pub use intake::{Intake, NewJob};
-pub use jobs::JobFilter;
+pub use list::JobFilter;
 pub use queue::{Pausable, QueueState, TargetStatus};
 pub use signals::{Signal, Signals};
 pub use sweep::Stray;
@@ -93,7 +94,7 @@ impl Store {
         Ok(Self {
             pool: Pool::open(url).await?.into(),
             stream_turns: Semaphore::new(pool::CONNECTIONS / 3).into(),
-            signals: Arc::default(),
+            signals: Signals::new().into(),
             observer: Arc::new(|_| {}),
         })
     }

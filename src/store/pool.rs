@@ -4,11 +4,9 @@
 //! round trips, and a link that has gone silent keeps its places in the pool for good. Here every
 //! wait has a deadline.
 
-use std::{
-    sync::{Mutex, MutexGuard},
-    time::{Duration, Instant},
-};
+use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use sqlx::{
     ConnectOptions, Connection, PgConnection,
     postgres::{PgConnectOptions, PgRow},
@@ -45,7 +43,7 @@ impl Pool {
             .disable_statement_logging();
         let pool = Self { options, places: Semaphore::new(CONNECTIONS), idle: Mutex::default() };
         let first = pool.connect().await?;
-        pool.idle().push((first, Instant::now()));
+        pool.idle.lock().push((first, Instant::now()));
         Ok(pool)
     }
 
@@ -71,7 +69,7 @@ impl Pool {
             connection: Some(connection),
             trusted_until: Instant::now(),
         };
-        let latest = self.idle().pop();
+        let latest = self.idle.lock().pop();
         if let Some((connection, trusted_until)) = latest {
             let mut loan = lend(connection);
             // A ping also reads past the answer to a statement whose caller has gone.
@@ -83,10 +81,6 @@ impl Pool {
             loan.condemn();
         }
         self.connect().await.map(lend)
-    }
-
-    fn idle(&self) -> MutexGuard<'_, Vec<(PgConnection, Instant)>> {
-        self.idle.lock().expect("no panic under this lock")
     }
 }
 
@@ -106,13 +100,13 @@ impl Loan<'_> {
     /// What has happened to one connection has most likely happened to all.
     fn condemn(mut self) {
         self.connection = None;
-        self.pool.idle().clear();
+        self.pool.idle.lock().clear();
     }
 }
 
 impl Drop for Loan<'_> {
     fn drop(&mut self) {
-        self.pool.idle().extend(self.connection.take().map(|kept| (kept, self.trusted_until)));
+        self.pool.idle.lock().extend(self.connection.take().map(|kept| (kept, self.trusted_until)));
     }
 }
 

@@ -86,15 +86,17 @@ impl Store {
         self.run(sqlx::query(query).bind(targets).bind(clusters)).await.map(drop)
     }
 
-    /// Those of `targets` that have a job in the queue.
-    pub async fn targets_with_queue(&self, targets: &[&str]) -> Result<Vec<String>> {
+    pub async fn targets_with_queue(&self) -> Result<Vec<String>> {
+        // With a parameter Postgres would plan this anew each time, at ten times the cost.
         let query = "
-            select to_json(t.name) from unnest($1::text[]) t (name)
-            where (select true from jobs where target = t.name and state = 'QUEUED' and cluster is null
-                   and turn is distinct from 'waiting' order by priority desc limit 1)
+            select to_json(t.name) from targets t
+            where (select true from jobs
+                   where target = t.name and state = 'QUEUED' and cluster is null
+                       and turn is distinct from 'waiting'
+                   order by priority desc limit 1)
                or (select true from jobs where target = t.name and turn = 'waiting'
                    order by serial_key limit 1)";
-        self.all(sqlx::query(query).bind(targets)).await
+        self.all(sqlx::query(query)).await
     }
 
     /// `backlog_caps` holds each of the target's clusters, with zero for no cap.
@@ -198,7 +200,7 @@ impl Store {
             ),
         };
         let updated = self.run(sqlx::query(query).bind(name).bind(hold.map(Json))).await?;
-        self.announce(Signal::Queue).await?;
+        self.signals.broadcast([Signal::Room]);
         Ok(!updated.is_empty())
     }
 
@@ -221,7 +223,7 @@ impl Store {
                 from targets t, lateral (
                     select coalesce(jsonb_object_agg(why, jobs), '{}') as queued_by_reason,
                            min(oldest) as oldest_queued_time
-                    from (select coalesce(queue_wait(jobs) ->> 'reason', nullif(reason, ''), 'Dispatching') as why,
+                    from (select coalesce(queue_wait(jobs, t.waits) ->> 'reason', nullif(reason, ''), 'Dispatching') as why,
                                  count(*) as jobs, min(create_time) as oldest
                           from jobs where target = t.name and state = 'QUEUED' group by 1) reasons) queue
                 order by name) r"

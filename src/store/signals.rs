@@ -1,70 +1,107 @@
 //! Hints that there is something new to read. Everyone who waits for one also polls, so a lost
 //! hint costs a moment and nothing else.
+//!
+//! Other replicas are told after the commit and not in it, where a NOTIFY would slow every write,
+//! and fail it if a frozen listener had let Postgres's queue fill.
 
-use std::time::Duration;
+use std::{collections::BTreeSet, time::Duration};
 
-use sqlx::postgres::{PgListener, PgPoolOptions};
-use tokio::{sync::watch, time::timeout};
+use serde::{Deserialize, Serialize};
+use sqlx::{
+    postgres::{PgListener, PgPoolOptions},
+    types::Json,
+};
+use strum::EnumCount;
+use tokio::{
+    sync::watch,
+    time::{sleep, timeout},
+};
 
-use super::Store;
+use super::{Result, Store};
 
+const CHANNEL: &str = "firesteel";
 const QUIET: Duration = Duration::from_mins(1);
+/// Lets the call that raised a signal be answered first.
+const NOTIFICATION_DELAY: Duration = Duration::from_millis(1);
+/// A busy replica tells the others of many writes at once.
+const NOTIFICATION_PAUSE: Duration = Duration::from_millis(5);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, EnumCount)]
 pub enum Signal {
     Events,
-    /// A job has joined a queue, or room has been made.
-    Queue,
+    /// A job has joined a queue.
+    Arrival,
+    /// A job that waits in a queue may be able to leave it now.
+    Room,
     /// A sweeper has something due.
     Duty,
     Lease,
 }
 
-impl Signal {
-    const ALL: [Self; 4] = [Self::Events, Self::Queue, Self::Duty, Self::Lease];
-
-    /// Its letter in a notification.
-    pub(super) fn letter(self) -> char {
-        ['e', 'q', 'd', 'l'][self as usize]
-    }
+#[derive(Serialize, Deserialize)]
+struct Notification {
+    sender: u32,
+    signals: BTreeSet<Signal>,
 }
 
-#[derive(Default)]
-pub struct Signals([watch::Sender<()>; 4]);
+pub struct Signals {
+    waiters: [watch::Sender<()>; Signal::COUNT],
+    /// What the other replicas have yet to be told.
+    unsent: watch::Sender<BTreeSet<Signal>>,
+    /// Lets this replica know its own notifications.
+    sender: u32,
+}
 
 impl Signals {
+    pub(super) fn new() -> Self {
+        Self { waiters: Default::default(), unsent: Default::default(), sender: fastrand::u32(..) }
+    }
+
     pub fn subscribe(&self, signal: Signal) -> watch::Receiver<()> {
-        self.0[signal as usize].subscribe()
+        self.waiters[signal as usize].subscribe()
     }
 
     /// Wakes this replica's waiters.
     pub fn raise(&self, signal: Signal) {
-        self.0[signal as usize].send_replace(());
+        self.waiters[signal as usize].send_replace(());
     }
 
-    pub(super) fn raise_all(&self, letters: &str) {
-        let raised = Signal::ALL.into_iter().filter(|signal| letters.contains(signal.letter()));
-        raised.for_each(|signal| self.raise(signal));
-    }
-
-    /// The notification for `letters`, which names its sender so that the sender can ignore it.
-    pub(super) fn notification(&self, letters: &str) -> String {
-        if letters.is_empty() { String::new() } else { format!("{letters} {}", *REPLICA) }
+    /// Wakes this replica's waiters, and soon those of every other.
+    pub(super) fn broadcast(&self, signals: impl IntoIterator<Item = Signal>) {
+        for signal in signals {
+            self.raise(signal);
+            self.unsent.send_if_modified(|unsent| unsent.insert(signal));
+        }
     }
 }
 
-static REPLICA: std::sync::LazyLock<String> =
-    std::sync::LazyLock::new(|| fastrand::u64(..).to_string());
-
 impl Store {
-    /// Passes on other replicas' hints, for ever.
+    /// Exchanges hints with the other replicas, for ever.
     pub async fn relay_signals(self) {
-        loop {
-            if let Err(error) = self.listen().await {
-                tracing::debug!(%error, "not listening for notifications");
+        let receive = async {
+            loop {
+                if let Err(error) = self.listen().await {
+                    tracing::debug!(%error, "not listening for notifications");
+                }
+                sleep(Duration::from_secs(1)).await;
             }
-            tokio::time::sleep(Duration::from_secs(1)).await;
-        }
+        };
+        let send = async {
+            let mut unsent = self.signals.unsent.subscribe();
+            while unsent.wait_for(|unsent| !unsent.is_empty()).await.is_ok() {
+                sleep(NOTIFICATION_DELAY).await;
+                _ = self.notify(self.signals.unsent.send_replace(BTreeSet::new())).await;
+                sleep(NOTIFICATION_PAUSE).await;
+            }
+        };
+        tokio::join!(receive, send);
+    }
+
+    /// Tells the other replicas at once.
+    pub(super) async fn notify(&self, signals: BTreeSet<Signal>) -> Result<()> {
+        let notification = Notification { sender: self.signals.sender, signals };
+        let query = sqlx::query("select pg_notify($1, $2::text)");
+        self.run(query.bind(CHANNEL).bind(Json(notification))).await.map(drop)
     }
 
     /// Gives up after a quiet minute, since a connection that has gone silent looks the same.
@@ -72,23 +109,14 @@ impl Store {
         let own =
             PgPoolOptions::new().max_connections(1).connect_lazy_with(self.pool.options.clone());
         let mut listener = PgListener::connect_with(&own).await?;
-        timeout(QUIET, listener.listen("firesteel")).await.unwrap_or(Ok(()))?;
-        while let Ok(notification) = timeout(QUIET, listener.recv()).await {
-            if let Some((letters, sender)) = notification?.payload().split_once(' ')
-                && sender != *REPLICA
+        timeout(QUIET, listener.listen(CHANNEL)).await.unwrap_or(Ok(()))?;
+        while let Ok(received) = timeout(QUIET, listener.recv()).await {
+            if let Ok(Notification { sender, signals }) = serde_json::from_str(received?.payload())
+                && sender != self.signals.sender
             {
-                self.signals.raise_all(letters);
+                signals.into_iter().for_each(|signal| self.signals.raise(signal));
             }
         }
         Ok(())
-    }
-
-    /// Raises `signal` on every replica.
-    pub(super) async fn announce(&self, signal: Signal) -> super::Result<()> {
-        self.signals.raise(signal);
-        let notification = self.signals.notification(&signal.letter().to_string());
-        self.run(sqlx::query("select pg_notify('firesteel', $1)").bind(notification))
-            .await
-            .map(drop)
     }
 }

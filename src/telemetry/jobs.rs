@@ -1,17 +1,12 @@
 //! Reports each committed change of a job as logs, spans and metrics.
-//!
-//! A job's spans are made after the fact, from its stored times and under its stored
-//! `traceparent`, so they join one trace whichever replica commits each change.
-
-use std::collections::HashMap;
 
 use jiff::Timestamp;
 use opentelemetry::{
     KeyValue, global,
     metrics::{Counter, Histogram},
-    trace::{Span, Status, Tracer},
 };
 
+use super::spans;
 use crate::{
     diagnosis,
     model::{Change, EventSource, Job},
@@ -65,7 +60,8 @@ impl JobReporter {
         let target = KeyValue::new("target", change.job.submission.target.clone());
         let Some(before) = &change.before else { return self.submitted.add(1, &[target]) };
         self.measure(before, change, target);
-        trace(before, change);
+        log_events(change);
+        spans::report(before, change);
     }
 
     fn measure(&self, before: &Job, change: &Change, target: KeyValue) {
@@ -110,59 +106,11 @@ impl JobReporter {
     }
 }
 
-fn trace(before: &Job, change: &Change) {
-    let job = &change.job;
-    let traceparent = job.submission.traceparent.as_ref();
-    let trace_id = traceparent.and_then(|parent| parent.split('-').nth(1));
-    for event in &change.events {
+fn log_events(Change { job, events, .. }: &Change) {
+    let trace_id = job.submission.trace_id();
+    for event in events {
         let state = <&str>::from(event.state);
         tracing::info!(job = %job.id, reason = event.reason, state, trace_id, "event");
-    }
-    let Some(traceparent) = traceparent else { return };
-    let carrier = HashMap::from([("traceparent".to_owned(), traceparent.clone())]);
-    let parent = global::get_text_map_propagator(|propagator| propagator.extract(&carrier));
-    let tracer = global::tracer("firesteel");
-    let span = |name: &str, start: Timestamp, is_error: bool| {
-        let attributes = [
-            KeyValue::new("firesteel.job.id", job.id.to_string()),
-            KeyValue::new("firesteel.job.state", <&str>::from(job.state)),
-            KeyValue::new("firesteel.target", job.submission.target.clone()),
-        ];
-        let builder = tracer
-            .span_builder(name.to_owned())
-            .with_start_time(start.min(change.now))
-            .with_attributes(attributes);
-        let mut span = builder.start_with_context(&tracer, &parent);
-        if is_error {
-            span.set_status(Status::error(job.reason.clone()));
-        }
-        span.end_with_timestamp(change.now.into());
-    };
-
-    if change.is_claim() && before.notes.tries == 0 {
-        span("queue", job.submission.create_time, false);
-    }
-    if before.submit_time.is_none() && job.submit_time.is_some() {
-        span(
-            "create",
-            before.notes.claim_until.map_or(change.now, |end| end - crate::model::CLAIM_LEASE),
-            false,
-        );
-    }
-    // A state's span is known once the state has been left, or is the last.
-    let mut current = (&before.operator_state, before.notes.state_time.unwrap_or(change.now));
-    for event in change.events.iter().filter(|event| event.source == EventSource::Operator) {
-        if !current.0.is_empty() && !before.state.is_final() {
-            span(current.0, current.1, false);
-        }
-        current = (&event.reason, change.now);
-    }
-    if change.ends_job() {
-        if !current.0.is_empty() {
-            span(current.0, current.1, false);
-        }
-        let has_failed = job.state == crate::model::JobState::Failed;
-        span("end", change.now, has_failed);
     }
 }
 

@@ -3,6 +3,7 @@
 mod gauges;
 mod http;
 mod jobs;
+mod spans;
 
 use std::{env, io::IsTerminal, time::Duration};
 

@@ -9,7 +9,6 @@ mod logs;
 mod mirror;
 mod pods;
 mod publisher;
-mod sender;
 mod survey;
 mod sweeper;
 

@@ -1,9 +1,10 @@
 //! Follows the pods of a namespace's jobs through two shared watches: one of the pods, and one of
 //! Kubernetes' warnings about pods. No job's state depends on anything here.
 
-use std::{collections::HashSet, pin::pin, sync::Mutex, time::Duration};
+use std::{collections::HashSet, pin::pin, time::Duration};
 
 use futures::{StreamExt, TryStreamExt};
+use parking_lot::Mutex;
 use uuid::Uuid;
 
 use super::{Complaints, Result, leader::Term, logs};
@@ -113,7 +114,7 @@ impl Follower {
     ) -> Result<()> {
         use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
         let digest = BuildHasherDefault::<DefaultHasher>::new().hash_one(key);
-        let handled = || self.handled.lock().expect("no panic under this lock");
+        let handled = || self.handled.lock();
         if handled().len() > 200_000 {
             handled().clear();
         }

@@ -39,7 +39,7 @@ async fn pass(term: &Term, position: &mut Option<i64>) -> Result<bool> {
     let latest: BTreeMap<_, _> = transitions.iter().map(|t| ((&t.uid, &t.reason), t)).collect();
     let calls = Vec::from_iter(latest.into_values().map(|transition| publish(term, transition)));
     stream::iter(calls).buffer_unordered(CONCURRENT_REQUESTS).try_collect::<()>().await?;
-    store.mark_published(&term.lease, through).await?;
+    store.mark_published(&term.cluster.name, through).await?;
     *position = Some(through);
     Ok(through < head)
 }

@@ -51,7 +51,7 @@ impl Survey<'_> {
             before != (view.health.clone(), view.kinds.clone())
         });
         if has_changed {
-            self.store.signals().raise(Signal::Queue);
+            self.store.signals().raise(Signal::Room);
         }
         refreshed
     }

@@ -19,7 +19,7 @@ async fn the_schema_refuses_what_must_never_be() {
     service.reaches(&service.submit(kubeflow_job()).await, JobState::Submitted).await;
     let event = |index| {
         format!(
-            "insert into events select id, {index}, 1, now(), 'Normal', 'service', '', '', '', 0 from jobs"
+            "insert into events select id, {index}, 1, now(), 'Normal', 'service', '', '', state, 0 from jobs"
         )
     };
     for (statement, constraint) in [
@@ -59,14 +59,9 @@ async fn an_outage_is_unavailable_and_a_commit_whose_answer_was_lost_is_found_ag
     service.submit(kubeflow_job()).await;
 
     let request = json!({"requestId": "r", "spec": kubeflow_job()});
-    let mut blocker = world.database.begin().await.unwrap();
-    sqlx::query("select pg_advisory_xact_lock('events'::regclass::oid::bigint)")
-        .execute(&mut *blocker)
-        .await
-        .unwrap();
+    let blocker = world.lock_feed().await;
     let lose_answer = async {
-        let waiting = "select count(*) from pg_stat_activity where wait_event = 'advisory' and datname = current_database()";
-        until(async || world.number(waiting).await, |writers| *writers == 1).await;
+        world.writer_waits_for_feed().await;
         relay.set(Flow::AnswersLost);
         blocker.rollback().await.unwrap();
     };

@@ -146,6 +146,11 @@ async fn every_filter_narrows_the_list_and_pages_do_not_overlap() {
         (json!({"cluster": "default"}), &["stored", "done"]),
         (json!({"reason": "TargetPaused"}), &["held"]),
         (json!({"reason": "Succeeded"}), &["done"]),
+        (
+            json!({"reason": "TargetPaused", "states": ["JOB_STATE_QUEUED", "JOB_STATE_QUEUED"]}),
+            &["held"],
+        ),
+        (json!({"reason": "TargetPaused", "states": ["JOB_STATE_SUCCEEDED"]}), &[]),
         (json!({"serialKey": "k"}), &["stored"]),
     ] {
         assert_eq!(
@@ -164,6 +169,43 @@ async fn every_filter_narrows_the_list_and_pages_do_not_overlap() {
         (vec!["stored", "held"], vec!["done"])
     );
     assert!(second["nextPageToken"].is_null() && first["jobs"][0]["manifest"].is_null());
+}
+
+#[tokio::test]
+async fn a_list_of_rare_jobs_does_not_read_the_others_even_after_lists_of_common_ones() {
+    let (world, mut service) = World::served().await;
+    service.ask("Pause", json!({"target": world.namespace})).await;
+    let common = json!({"labels": {"team": "x"}});
+    service.cancel(&service.submit(kubeflow_job().with(common.clone())).await).await;
+    let copies = "
+        insert into jobs
+        select copy.* from jobs model, generate_series(1, 10000) n, jsonb_populate_record(model,
+            jsonb_build_object('id', gen_random_uuid(), 'resource_name', n, 'request_id', n)) copy;
+        analyze jobs";
+    world.execute(copies).await;
+
+    for (common, rare) in [
+        (common, json!({"labels": {"team": "y"}})),
+        (json!({"reason": "Cancelled"}), json!({"reason": "Timeout"})),
+        (json!({"creator": "anonymous"}), json!({"creator": "token:other"})),
+    ] {
+        for _ in 0..10 {
+            let page = service.ask("ListJobs", json!({"filter": common, "pageSize": 10})).await;
+            assert_eq!(items(&page["jobs"]).len(), 10);
+        }
+        assert_eq!(
+            service.ask("ListJobs", json!({"filter": rare, "pageSize": 10})).await,
+            json!({})
+        );
+    }
+    // A connection's counts are sure to have been reported once it has closed.
+    service.terminate().await;
+    let connected = "select count(*) from pg_stat_activity where application_name = 'firesteel' and datname = current_database()";
+    until(async || world.number(connected).await, |connections| *connections == 0).await;
+    let read =
+        "select seq_tup_read + idx_tup_fetch from pg_stat_user_tables where relname = 'jobs'";
+    let read = world.number(read).await;
+    assert!((600..10_000).contains(&read), "{read} rows were read");
 }
 
 #[tokio::test]

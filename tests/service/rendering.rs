@@ -400,3 +400,16 @@ async fn a_template_cannot_exhaust_the_service() {
         tokio::join!(refusals, join_all((0..20).map(|_| service.render(json!({"text": HEAD})))));
     assert!(others.iter().all(Result::is_ok));
 }
+
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn a_render_has_its_256_mib_and_no_more() {
+    let (_world, service) = World::served().await;
+    let holding = |megabytes: usize| {
+        let hoard = "{% set n = namespace(x=[]) %}{% for i in range(size) %}\
+                     {% set n.x = [n.x, 'x' * (10000000 + i)] %}{% endfor %}";
+        json!({"text": format!("{hoard}{HEAD}"), "parameters": {"size": megabytes / 10}})
+    };
+    service.render(holding(80)).await.unwrap();
+    assert_refused(service.render(holding(280)).await, Code::InvalidArgument, "256 MiB of memory");
+}

@@ -47,6 +47,21 @@ async fn a_stopping_leader_hands_over_its_lease_and_its_streams() {
 }
 
 #[tokio::test]
+async fn a_replica_tells_the_others_what_it_has_written() {
+    let (world, service) = World::served().await;
+    let mut listener = sqlx::postgres::PgListener::connect_with(&world.database).await.unwrap();
+    listener.listen("firesteel").await.unwrap();
+    let mut told = async || {
+        let notification = tokio::time::timeout(PATIENCE, listener.recv()).await.unwrap().unwrap();
+        notification.payload().parse::<Value>().unwrap()["signals"].take()
+    };
+    service.ask("Pause", json!({"target": world.namespace})).await;
+    assert_eq!(told().await, json!(["Room"]));
+    service.submit(kubeflow_job()).await;
+    assert_eq!(told().await, json!(["Events", "Arrival"]));
+}
+
+#[tokio::test]
 async fn behind_a_pooler_a_replica_learns_of_anothers_writes_without_listening() {
     let world = World::new().await;
     let start = async || {
@@ -66,14 +81,9 @@ async fn behind_a_pooler_a_replica_learns_of_anothers_writes_without_listening()
 async fn a_frozen_leader_holds_no_lock_and_is_fenced_when_it_wakes() {
     let (world, mut leader, standby, job) = leader_and_standby().await;
     // Holding the feed's lock keeps the leader inside a write for as long as it takes to freeze it.
-    let mut blocker = world.database.begin().await.unwrap();
-    sqlx::query("select pg_advisory_xact_lock('events'::regclass::oid::bigint)")
-        .execute(&mut *blocker)
-        .await
-        .unwrap();
+    let blocker = world.lock_feed().await;
     world.play(&job, &["SUBMITTED"]).await;
-    let waiting = "select count(*) from pg_stat_activity where wait_event = 'advisory' and datname = current_database()";
-    until(async || world.number(waiting).await, |writers| *writers == 1).await;
+    world.writer_waits_for_feed().await;
     leader.process.signal(Signal::SIGSTOP);
     blocker.rollback().await.unwrap();
 

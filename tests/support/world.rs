@@ -7,7 +7,7 @@ use std::{
 };
 
 use firesteel::dev::{self, Admin, Kubernetes, Postgres, Scratch};
-use sqlx::{AssertSqlSafe, Connection, PgConnection, PgPool};
+use sqlx::{AssertSqlSafe, Connection, PgConnection, PgPool, PgTransaction};
 
 use super::*;
 
@@ -234,6 +234,19 @@ impl World {
     pub async fn number(&self, sql: &str) -> i64 {
         let query = sqlx::query_scalar(AssertSqlSafe(format!("select ({sql})::bigint")));
         query.fetch_one(&self.database).await.unwrap()
+    }
+
+    /// Keeps every write of events waiting, until the transaction that this gives is ended.
+    pub async fn lock_feed(&self) -> PgTransaction<'static> {
+        let mut holder = self.database.begin().await.unwrap();
+        let lock = "select pg_advisory_xact_lock('events'::regclass::oid::bigint)";
+        sqlx::query(lock).execute(&mut *holder).await.unwrap();
+        holder
+    }
+
+    pub async fn writer_waits_for_feed(&self) {
+        let waiting = "select count(*) from pg_stat_activity where wait_event = 'advisory' and datname = current_database()";
+        until(async || self.number(waiting).await, |writers| *writers == 1).await;
     }
 
     /// Makes every stored watch position one that the API server no longer has.

@@ -1,6 +1,6 @@
 //! Bounds the memory that calls under way can hold, and sheds the rest.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use axum::{
     body::Body,
@@ -10,6 +10,7 @@ use axum::{
 };
 use futures::StreamExt;
 use http_body_util::{BodyStream, StreamBody};
+use parking_lot::Mutex;
 use tonic::{Code, Status};
 
 use super::refuse;
@@ -39,7 +40,7 @@ pub async fn admit(State(memory): State<Quota>, request: Request, next: Next) ->
         Body::new(StreamBody::new(BodyStream::new(body).map(move |frame| {
             let frame = frame.map_err(|error| Status::from_error(error.into()))?;
             if let (Some(share), Some(data)) = (charged.upgrade(), frame.data_ref()) {
-                share.lock().expect("no panic under this lock").grow(data.len())?;
+                share.lock().grow(data.len())?;
             }
             Ok::<_, Status>(frame)
         })))

@@ -2,7 +2,7 @@
 
 use std::{
     collections::HashMap,
-    sync::{Arc, Mutex},
+    sync::Arc,
     time::{Duration, Instant},
 };
 
@@ -11,6 +11,7 @@ use axum::{
     middleware::Next,
     response::Response,
 };
+use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 use tonic::transport::server::{TcpConnectInfo, TlsConnectInfo};
 
@@ -129,7 +130,7 @@ impl Authenticator {
         if token.split('.').count() != 3 {
             return Ok(None);
         }
-        let reviews = || self.reviews.lock().expect("no panic under this lock");
+        let reviews = || self.reviews.lock();
         let cached =
             || reviews().get(&digest).filter(|(time, _)| time.elapsed() < REVIEW_LIFETIME).cloned();
         if let Some((_, name)) = cached() {

@@ -17,7 +17,7 @@ pub use context::Context;
 
 use super::{
     output::{Budget, Output},
-    yaml,
+    scan, yaml,
 };
 use crate::model::{Content, Fault, Node, Path, text};
 
@@ -37,6 +37,7 @@ pub struct Engine {
     /// Also the cache of compiled templates, each named by its own source.
     environment: Environment<'static>,
     cached: (usize, usize),
+    scanned: scan::Cache,
 }
 
 impl Default for Engine {
@@ -53,7 +54,7 @@ impl Default for Engine {
         python::install(&mut environment);
         datetime::install(&mut environment);
         operators::install(&mut environment);
-        Self { environment, cached: (0, 0) }
+        Self { environment, cached: (0, 0), scanned: scan::Cache::default() }
     }
 }
 
@@ -61,7 +62,7 @@ impl Engine {
     pub fn render_text(&mut self, source: &str, context: Context) -> Result<Rendered, Fault> {
         let (output, nones) = self.run(&text::normalize(source), &Value::from_object(context))?;
         let warnings = nones.iter().map(|line| format!("line {line}: {NONE_WARNING}")).collect();
-        Ok(Rendered { document: yaml::parse_output(&output)?, warnings })
+        Ok(Rendered { document: yaml::build(&output, self.scanned.scan(output.text()))?, warnings })
     }
 
     /// Renders each key and string of `object` alone.

@@ -1,6 +1,10 @@
 //! The child's side.
 
-use std::io::{self, Read, Write};
+use std::{
+    fs::File,
+    io::{self, Read, Write},
+    os::fd::AsFd,
+};
 
 use nix::sys::resource::{Resource, setrlimit};
 
@@ -21,7 +25,9 @@ pub fn run_worker() -> io::Result<()> {
         let bytes = limits::RENDER_MEMORY_BYTES as _;
         setrlimit(Resource::RLIMIT_AS, bytes, bytes)?;
     }
-    let (mut input, mut output) = (io::stdin().lock(), io::stdout().lock());
+    let mut input = io::stdin().lock();
+    // `Stdout` would break a frame at a line end, and wake the parent for each piece.
+    let mut output = File::from(io::stdout().as_fd().try_clone_to_owned()?);
     let mut engine = Engine::default();
     let mut length = [0; 4];
     while input.read_exact(&mut length).is_ok() {
@@ -30,7 +36,6 @@ pub fn run_worker() -> io::Result<()> {
         for task in postcard::from_bytes::<Vec<Task>>(&frame).map_err(io::Error::other)? {
             let reply = perform(&mut engine, task).unwrap_or_else(Reply::Fault);
             output.write_all(&super::pool::frame(&reply)?)?;
-            output.flush()?;
         }
     }
     Ok(())

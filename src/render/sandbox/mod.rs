@@ -1,7 +1,7 @@
 //! Runs templates in child processes, where running out of time, memory or stack hurts nobody.
 //!
-//! A child is this same binary under a hidden subcommand. It has an empty environment, and speaks
-//! length-prefixed frames on its standard streams: a batch of tasks in, a reply per task out.
+//! A child is this same binary under a hidden subcommand. It has none of our environment, and
+//! speaks length-prefixed frames on its standard streams: a batch of tasks in, a reply per task out.
 
 mod child;
 mod pool;

@@ -5,10 +5,11 @@ use std::{
     io,
     path::PathBuf,
     process::Stdio,
-    sync::{Arc, Mutex, Weak},
+    sync::{Arc, Weak},
     time::Duration,
 };
 
+use parking_lot::Mutex;
 use serde::Serialize;
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt, BufReader},
@@ -70,12 +71,12 @@ impl Pool {
                 }
             }
         }
-        self.idle.lock().expect("no panic under this lock").push(worker);
+        self.idle.lock().push(worker);
         Ok(replies)
     }
 
     fn share_of(&self, caller: &str) -> Arc<Semaphore> {
-        let mut shares = self.shares.lock().expect("no panic under this lock");
+        let mut shares = self.shares.lock();
         shares.get(caller).and_then(Weak::upgrade).unwrap_or_else(|| {
             let share = Arc::new(Semaphore::new(self.size / 2));
             shares.retain(|_, share| share.strong_count() > 0);
@@ -85,7 +86,7 @@ impl Pool {
     }
 
     fn take_worker(&self) -> io::Result<Worker> {
-        while let Some(mut worker) = self.idle.lock().expect("no panic under this lock").pop() {
+        while let Some(mut worker) = self.idle.lock().pop() {
             if worker.process.try_wait()?.is_none() {
                 return Ok(worker);
             }
@@ -120,6 +121,8 @@ impl Worker {
             .arg0("firesteel")
             .arg(WORKER_COMMAND)
             .env_clear()
+            // The allocator would reserve a GiB before the child could limit its address space.
+            .env("MIMALLOC_ARENA_RESERVE", "32MiB")
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .stderr(Stdio::null())

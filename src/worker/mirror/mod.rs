@@ -7,17 +7,21 @@ mod recover;
 
 use std::{pin::pin, time::Duration};
 
-use futures::StreamExt;
+use futures::{Stream, StreamExt};
+use tokio::time::{Instant, timeout_at};
 
 use super::{Complaints, Error, Result, leader::Term};
 use crate::{
-    cluster::{Object, WatchEvent},
+    cluster::{self, Object, WatchEvent},
     model::{self, Collection},
     store::{self, Checkpoint},
 };
 
 /// How many changes that are waiting go into one commit.
 const BATCH: usize = 256;
+/// How long a resource without a status may wait for company. It is seldom news, because the
+/// answer to its create is recorded too, and a commit for each would halve the speed of a burst.
+const GATHERING_TIME: Duration = Duration::from_millis(250);
 
 /// One state of one resource.
 #[derive(Debug)]
@@ -96,7 +100,7 @@ impl Mirror {
         let watch = cluster.watch(&self.collection, workers.installation, position).await?;
         self.record(Vec::new(), self.at(None)).await?;
         let mut batches = pin!(watch.ready_chunks(BATCH));
-        while let Some(batch) = batches.next().await {
+        while let Some(batch) = next_batch(&mut batches).await {
             let (mut changes, mut failure) = (Vec::new(), None);
             for event in batch {
                 match event {
@@ -117,4 +121,20 @@ impl Mirror {
     fn at(&self, position: Option<u64>) -> Checkpoint<'_> {
         Checkpoint::at(&self.collection, position)
     }
+}
+
+type Batch = Vec<cluster::Result<WatchEvent>>;
+
+/// Returns as soon as there is a status, a deletion or an error to record.
+async fn next_batch(batches: &mut (impl Stream<Item = Batch> + Unpin)) -> Option<Batch> {
+    let can_wait = |event: &_| matches!(event, Ok(WatchEvent::Changed(Object { status, .. })) if status.is_null());
+    let mut batch = batches.next().await?;
+    let deadline = Instant::now() + GATHERING_TIME;
+    while batch.len() < BATCH
+        && batch.iter().all(can_wait)
+        && let Ok(Some(more)) = timeout_at(deadline, batches.next()).await
+    {
+        batch.extend(more);
+    }
+    Some(batch)
 }

@@ -3,26 +3,33 @@
 use std::{
     collections::{BTreeMap, HashMap},
     sync::{
-        Arc, Mutex,
+        Arc,
         atomic::{AtomicUsize, Ordering},
     },
-    time::Instant,
+    time::{Duration, Instant},
 };
 
+use parking_lot::Mutex;
 use tokio::{sync::mpsc, task::JoinHandle};
 use uuid::Uuid;
 
-use super::{Complaints, Workers};
 use crate::{
     cluster::Cluster,
     model::{Answer, Change, Job, Wait},
     store::{Signal, Store},
+    worker::{Complaints, Workers},
 };
 
 /// A slow cluster holds at most this many jobs back from the others.
 const CREATES_PER_CLUSTER: usize = 32;
+/// No more are claimed until only this many are under way: a claim of one costs as much as of many.
+const REFILL_AT: usize = CREATES_PER_CLUSTER / 2;
+/// How long an answer waits for those still under way, so that one commit records them all.
+const GATHERING_TIME: Duration = Duration::from_millis(50);
+const ANSWERS_PER_COMMIT: usize = 256;
 
 pub struct Sender {
+    store: Store,
     lanes: BTreeMap<String, Arc<Lane>>,
     answers: mpsc::UnboundedSender<Answered>,
     recorder: JoinHandle<()>,
@@ -53,6 +60,7 @@ impl Sender {
         };
         let (answers, answered) = mpsc::unbounded_channel();
         Self {
+            store: workers.store.clone(),
             lanes: workers
                 .clusters
                 .iter()
@@ -69,7 +77,7 @@ impl Sender {
 
     /// Why `target` must not send to `cluster` just now.
     pub fn cooling(&self, cluster: &str, target: &str) -> Option<Wait> {
-        let cooling = self.lanes[cluster].cooling.lock().expect("no panic under this lock");
+        let cooling = self.lanes[cluster].cooling.lock();
         cooling
             .get(target)
             .filter(|(until, _)| *until > Instant::now())
@@ -88,9 +96,12 @@ impl Sender {
                 continue;
             };
             lane.under_way.fetch_add(1, Ordering::Relaxed);
-            let answers = self.answers.clone();
+            let (store, answers) = (self.store.clone(), self.answers.clone());
             tokio::spawn(async move {
                 let answer = lane.create(&job, &manifest, claim_end).await;
+                if lane.under_way.fetch_sub(1, Ordering::Relaxed) == REFILL_AT + 1 {
+                    store.signals().raise(Signal::Room);
+                }
                 _ = answers.send(Answered {
                     job: job.id,
                     try_number: job.notes.tries,
@@ -109,22 +120,22 @@ impl Sender {
 }
 
 impl Lane {
-    /// None until half of the places are free: a claim of one job costs as much as one of many.
     fn room(&self) -> usize {
         match self.under_way.load(Ordering::Relaxed) {
-            under_way if under_way > CREATES_PER_CLUSTER / 2 => 0,
+            under_way if under_way > REFILL_AT => 0,
             under_way => CREATES_PER_CLUSTER - under_way,
         }
+    }
+
+    fn is_busy(&self) -> bool {
+        self.under_way.load(Ordering::Relaxed) > 0
     }
 
     async fn create(&self, job: &Job, manifest: &str, claim_end: Instant) -> Answer {
         let answer = self.cluster.create(job, manifest, claim_end).await;
         if let Answer::Refused(refusal) = &answer {
             let pause = (Instant::now() + refusal.delay(job.notes.tries), refusal.wait.clone());
-            self.cooling
-                .lock()
-                .expect("no panic under this lock")
-                .insert(job.submission.target.clone(), pause);
+            self.cooling.lock().insert(job.submission.target.clone(), pause);
             // Wakes the survey, in case the whole cluster has gone.
             self.cluster.view.send_modify(|_| {});
         }
@@ -135,12 +146,12 @@ impl Lane {
 async fn record(store: Store, mut answered: mpsc::UnboundedReceiver<Answered>) {
     let mut complaints = Complaints::of("recorder of creates");
     let mut batch = Vec::new();
-    while answered.recv_many(&mut batch, 256).await > 0 {
-        for answer in &batch {
-            answer.lane.under_way.fetch_sub(1, Ordering::Relaxed);
-        }
-        if batch.iter().any(|answered| answered.lane.room() > 0) {
-            store.signals().raise(Signal::Queue);
+    while answered.recv_many(&mut batch, ANSWERS_PER_COMMIT).await > 0 {
+        if batch.len() < ANSWERS_PER_COMMIT && batch.iter().any(|answered| answered.lane.is_busy())
+        {
+            tokio::time::sleep(GATHERING_TIME).await;
+            let more = std::iter::from_fn(|| answered.try_recv().ok());
+            batch.extend(more.take(ANSWERS_PER_COMMIT - batch.len()));
         }
         let ids = Vec::from_iter(batch.iter().map(|answered| answered.job));
         let apply = |change: &mut Change| {

@@ -4,69 +4,76 @@
 //! revisions that were counted. Between the count and the commit capacity can only be freed.
 
 use std::{
-    collections::BTreeMap,
-    sync::Arc,
+    collections::{BTreeMap, BTreeSet},
     time::{Duration, Instant},
 };
 
+use tokio::time::MissedTickBehavior;
 use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
-use super::{Complaints, Workers, rest, sender::Sender};
+use super::{Dispatcher, POLL};
 use crate::{
     model::{
-        self, CLAIM_LEASE, Change, JobState, Kind, Target, Turn, Wait, Worker,
+        self, CLAIM_LEASE, Change, JobState, Kind, Target, Turn, Wait,
         queue::{self, Destination},
     },
     operator::DIALECTS,
     store::{Claim, Error, Guards, QueueState, Result, Signal},
+    worker::{Complaints, Workers},
 };
 
-const POLL: Duration = Duration::from_millis(500);
-
-pub async fn run(workers: Arc<Workers>, shutdown: CancellationToken) {
-    let dispatcher = Dispatcher { sender: Sender::start(&workers), workers };
-    let queues = async {
-        let mut complaints = Complaints::of("dispatcher");
-        let mut signal = dispatcher.workers.store.signals().subscribe(Signal::Queue);
-        while !shutdown.is_cancelled() {
-            if complaints.note(dispatcher.serve_queues().await) != Some(true) {
-                shutdown.run_until_cancelled(rest(&mut signal, POLL)).await;
-            }
-        }
-    };
-    let retries = async {
-        let mut complaints = Complaints::of("retry of creates");
-        while shutdown.run_until_cancelled(tokio::time::sleep(POLL)).await.is_some() {
-            complaints.note(dispatcher.retry_creates().await);
-        }
-    };
-    // A pass is never cut short, since a claim without its create would leave the job in doubt.
-    tokio::join!(queues, retries);
-    dispatcher.sender.finish().await;
-}
-
-struct Dispatcher {
-    workers: Arc<Workers>,
-    sender: Sender,
+/// How a target's turn has left its queue.
+enum Queue {
+    /// Another turn may find more to do at once.
+    Moving,
+    /// A new job may be able to leave it.
+    Still,
+    /// No cluster takes its jobs, which no new job will change.
+    Blocked,
 }
 
 impl Dispatcher {
-    /// Gives each target one turn. Tells whether another pass may find more to do at once.
-    async fn serve_queues(&self) -> Result<bool> {
+    pub(super) async fn keep_serving(&self, shutdown: &CancellationToken) {
         let Workers { store, targets, .. } = &*self.workers;
-        let names = Vec::from_iter(targets.keys().map(String::as_str));
-        let mut has_more = false;
-        for name in store.targets_with_queue(&names).await? {
-            has_more |= match self.serve(&targets[&name]).await {
-                Err(Error::Conflict) => true,
-                other => other?,
-            };
+        let mut complaints = Complaints::of("dispatcher");
+        let [mut arrival, mut room] =
+            [Signal::Arrival, Signal::Room].map(|signal| store.signals().subscribe(signal));
+        let mut poll = tokio::time::interval(POLL);
+        poll.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        let mut blocked = BTreeSet::new();
+        loop {
+            let is_moving = complaints.note(self.serve_queues(&mut blocked).await) == Some(true);
+            tokio::select! {
+                biased;
+                () = shutdown.cancelled() => return,
+                _ = room.changed() => blocked.clear(),
+                _ = poll.tick() => blocked.clear(),
+                _ = arrival.changed(), if blocked.len() < targets.len() => {}
+                () = async {}, if is_moving => {}
+            }
         }
-        Ok(has_more)
     }
 
-    async fn serve(&self, target: &Target) -> Result<bool> {
+    /// Gives a turn to each target that is not known to be blocked. Tells whether any is moving.
+    async fn serve_queues(&self, blocked: &mut BTreeSet<String>) -> Result<bool> {
+        let Workers { store, targets, .. } = &*self.workers;
+        let mut is_moving = false;
+        for name in store.targets_with_queue().await? {
+            let Some(target) = targets.get(&name).filter(|_| !blocked.contains(&name)) else {
+                continue;
+            };
+            match self.serve(target).await {
+                Ok(Queue::Moving) | Err(Error::Conflict) => is_moving = true,
+                Ok(Queue::Still) => {}
+                Ok(Queue::Blocked) => _ = blocked.insert(name),
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(is_moving)
+    }
+
+    async fn serve(&self, target: &Target) -> Result<Queue> {
         let Workers { store, clusters, .. } = &*self.workers;
         let caps =
             target.clusters.keys().map(|name| (name.as_str(), clusters[name].settings.max_backlog));
@@ -99,7 +106,7 @@ impl Dispatcher {
                     .await?
             }
         };
-        let obstacles = kinds.map(|kind| (queue::obstacle(&destinations, &kind), kind));
+        let obstacles = kinds.clone().map(|kind| (queue::obstacle(&destinations, &kind), kind));
         let plan = queue::plan(
             candidates,
             &mut state.served,
@@ -128,7 +135,13 @@ impl Dispatcher {
         if waits != state.waits {
             store.set_waits(&target.name, &waits).await?;
         }
-        Ok(!plan.placed.is_empty() || !plan.too_large.is_empty())
+        Ok(if open_kinds.is_empty() {
+            Queue::Blocked
+        } else if plan.placed.is_empty() && plan.too_large.is_empty() {
+            Queue::Still
+        } else {
+            Queue::Moving
+        })
     }
 
     fn destinations(&self, target: &Target, state: &QueueState) -> Vec<Destination> {
@@ -195,42 +208,6 @@ impl Dispatcher {
         };
         store.commit_all(&changes, &Guards { claim: Some(claim), ..Guards::default() }).await?;
         self.sender.send(changes, manifests, claim_end);
-        Ok(())
-    }
-
-    /// Tries again the creates that are in doubt. Such a job keeps its cluster and its capacity.
-    async fn retry_creates(&self) -> Result<()> {
-        let Workers { store, clusters, .. } = &*self.workers;
-        for (name, cluster) in clusters {
-            if !cluster.view.borrow().is_reachable() {
-                continue;
-            }
-            let worker = Worker::Dispatcher { cluster: name };
-            let jobs = store.jobs_due(worker, model::now(), self.sender.room(name)).await?;
-            if jobs.is_empty() {
-                continue;
-            }
-            let ids = Vec::from_iter(jobs.iter().map(|job| job.id));
-            let (held, manifests) =
-                tokio::try_join!(store.targets_held_from(name), store.manifests(&ids))?;
-            let claim_end = Instant::now() + CLAIM_LEASE;
-            let mut changes =
-                Vec::from_iter(jobs.into_iter().map(|job| Change::of(job, model::now())));
-            for change in &mut changes {
-                change.enforce_deadlines();
-                if held.contains(&change.job.submission.target) {
-                    change.retry_later(
-                        &Wait::new("TargetPaused", "the target or its cluster is paused"),
-                        POLL * 4,
-                    );
-                } else if change.job.stop.is_none() {
-                    change.claim(name);
-                }
-            }
-            let mut claimed = store.commit_each(changes).await?;
-            claimed.retain(Change::is_claim);
-            self.sender.send(claimed, manifests, claim_end);
-        }
         Ok(())
     }
 }

@@ -1,0 +1,145 @@
+//! Lists jobs by a filter, at a cost that follows the page's length and not the table's.
+
+use std::collections::BTreeSet;
+
+use jiff::Timestamp;
+use serde_json::json;
+use uuid::Uuid;
+
+use super::{
+    Result, Store,
+    jobs::{queue_wait, select_explained},
+};
+use crate::model::{Job, JobState, Labels, Scope};
+
+/// Every field that is set must match.
+#[derive(Debug, Default)]
+pub struct JobFilter {
+    pub target: Option<String>,
+    pub states: BTreeSet<JobState>,
+    pub labels: Labels,
+    pub name: Option<String>,
+    pub creator: Option<String>,
+    pub template: Option<String>,
+    pub request_id: Option<String>,
+    pub created_after: Option<Timestamp>,
+    pub created_before: Option<Timestamp>,
+    pub cluster: Option<String>,
+    pub reason: Option<String>,
+    pub serial_key: Option<String>,
+}
+
+/// A part of the jobs that an index gives in the order of their ids. No index does so for "this
+/// or that", so each alternative is read apart.
+#[derive(Clone, Copy)]
+enum Part {
+    All,
+    In(JobState),
+    OutOfQueue,
+}
+
+/// The values of a query for `run_planned_anew`.
+#[derive(Default)]
+struct Values(Vec<String>);
+
+impl Values {
+    /// Gives what stands for `value` in the query.
+    fn add(&mut self, value: impl ToString) -> String {
+        self.0.push(value.to_string());
+        format!("$1[{}]", self.0.len())
+    }
+}
+
+impl Store {
+    /// The newest jobs that match and are older than the job `before`.
+    pub async fn list_jobs(
+        &self,
+        filter: &JobFilter,
+        scope: &Scope,
+        before: Option<Uuid>,
+        limit: usize,
+    ) -> Result<Vec<Job>> {
+        let values = &mut Values::default();
+        let mut conditions = filter.conditions(values);
+        conditions.extend(before.map(|id| format!("id < {}::uuid", values.add(id))));
+        match scope {
+            Scope::All => {}
+            Scope::Only(targets) if targets.is_empty() => return Ok(Vec::new()),
+            Scope::Only(targets) => {
+                let targets = Vec::from_iter(targets.iter().map(|target| values.add(target)));
+                conditions.push(format!("target in ({})", targets.join(", ")));
+            }
+        }
+
+        let (common, newest) =
+            (conditions.join(" and "), format!("order by id desc limit {limit}"));
+        let read = |part| {
+            let own = filter.condition_of(part, values);
+            format!("(select id from jobs where {own} and {common} {newest})")
+        };
+        let parts = Vec::from_iter(filter.parts().into_iter().map(read)).join(" union all ");
+        let page = format!("array(select id from ({parts}) parts {newest})");
+        let query = format!("{} where id = any({page}) order by id desc", select_explained!(""));
+        self.all(sqlx::query("select run_planned_anew($1, $2)").bind(query).bind(&values.0)).await
+    }
+}
+
+impl JobFilter {
+    fn parts(&self) -> Vec<Part> {
+        match (self.states.is_empty(), &self.reason) {
+            (true, None) => vec![Part::All],
+            (true, Some(_)) => vec![Part::In(JobState::Queued), Part::OutOfQueue],
+            (false, _) => self.states.iter().copied().map(Part::In).collect(),
+        }
+    }
+
+    fn condition_of(&self, part: Part, values: &mut Values) -> String {
+        let state = match part {
+            Part::All => "true".to_owned(),
+            Part::In(state) => format!("state = '{}'", <&str>::from(state)),
+            Part::OutOfQueue => "state <> 'QUEUED'".to_owned(),
+        };
+        match (part, self.reason.as_ref().map(|reason| values.add(reason))) {
+            (_, None) => state,
+            (Part::In(JobState::Queued), Some(reason)) => {
+                format!("{state} and coalesce({} ->> 'reason', reason) = {reason}", queue_wait!())
+            }
+            (_, Some(reason)) => format!("{state} and reason = {reason}"),
+        }
+    }
+
+    /// Those that hold in every part.
+    fn conditions(&self, values: &mut Values) -> Vec<String> {
+        let mut conditions = vec!["not expired".to_owned()];
+        for (column, value) in [
+            ("target", &self.target),
+            ("name", &self.name),
+            ("creator", &self.creator),
+            ("template is not null and template ->> 'name'", &self.template),
+            ("request_id", &self.request_id),
+            ("cluster", &self.cluster),
+            ("serial_key", &self.serial_key),
+        ] {
+            conditions
+                .extend(value.iter().map(|value| format!("{column} = {}", values.add(value))));
+        }
+        if !self.labels.is_empty() {
+            let labels = values.add(json!(self.labels));
+            conditions.push(format!("labels <> '{{}}' and labels @> {labels}::jsonb"));
+        }
+        // An id begins with its job's creation time, so the primary key serves these two.
+        for (time, sign, rounding) in [(self.created_after, '>', 0), (self.created_before, '<', 1)]
+        {
+            let Some(time) = time else { continue };
+            let id = values.add(first_id_of(time.as_millisecond() + rounding));
+            conditions.push(format!("id {sign} {id}::uuid"));
+            conditions.push(format!("create_time {sign} {}::timestamptz", values.add(time)));
+        }
+        conditions
+    }
+}
+
+/// It is below every real id of that millisecond, because those have a version.
+fn first_id_of(millisecond: i64) -> Uuid {
+    Uuid::from_u128(u128::try_from(millisecond).unwrap_or(0) << 80)
+}

@@ -1,0 +1,56 @@
+//! Tries again the creates that are in doubt. Such a job keeps its cluster and its capacity.
+
+use std::time::Instant;
+
+use tokio_util::sync::CancellationToken;
+
+use super::{Dispatcher, POLL};
+use crate::{
+    model::{self, CLAIM_LEASE, Change, Wait, Worker},
+    store::Result,
+    worker::{Complaints, Workers},
+};
+
+impl Dispatcher {
+    pub(super) async fn keep_retrying(&self, shutdown: &CancellationToken) {
+        let mut complaints = Complaints::of("retry of creates");
+        while shutdown.run_until_cancelled(tokio::time::sleep(POLL)).await.is_some() {
+            complaints.note(self.retry_creates().await);
+        }
+    }
+
+    async fn retry_creates(&self) -> Result<()> {
+        let Workers { store, clusters, .. } = &*self.workers;
+        for (name, cluster) in clusters {
+            if !cluster.view.borrow().is_reachable() {
+                continue;
+            }
+            let worker = Worker::Dispatcher { cluster: name };
+            let jobs = store.jobs_due(worker, model::now(), self.sender.room(name)).await?;
+            if jobs.is_empty() {
+                continue;
+            }
+            let ids = Vec::from_iter(jobs.iter().map(|job| job.id));
+            let (held, manifests) =
+                tokio::try_join!(store.targets_held_from(name), store.manifests(&ids))?;
+            let claim_end = Instant::now() + CLAIM_LEASE;
+            let mut changes =
+                Vec::from_iter(jobs.into_iter().map(|job| Change::of(job, model::now())));
+            for change in &mut changes {
+                change.enforce_deadlines();
+                if held.contains(&change.job.submission.target) {
+                    change.retry_later(
+                        &Wait::new("TargetPaused", "the target or its cluster is paused"),
+                        POLL * 4,
+                    );
+                } else if change.job.stop.is_none() {
+                    change.claim(name);
+                }
+            }
+            let mut claimed = store.commit_each(changes).await?;
+            claimed.retain(Change::is_claim);
+            self.sender.send(claimed, manifests, claim_end);
+        }
+        Ok(())
+    }
+}
