@@ -10,7 +10,7 @@ use crate::{
     support::*,
 };
 
-const JOBS_PER_SECOND: u32 = 5;
+const JOBS_PER_SECOND: u32 = 20;
 const PERIOD: Duration = Duration::from_mins(3);
 const PERIODS: u32 = 10;
 

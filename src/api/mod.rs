@@ -10,6 +10,7 @@ mod jobs;
 mod logs;
 mod paging;
 mod quota;
+mod status;
 mod submit;
 mod templates;
 mod tls;

@@ -3,6 +3,7 @@
 mod admin;
 mod backfill;
 mod connection;
+mod demo;
 mod describe;
 mod filter;
 mod follow;
@@ -161,7 +162,7 @@ impl Arguments {
                     .await
                     .map_err(|error| self.connection.advise(error));
             }
-            Command::Demo => return local::demo().await,
+            Command::Demo => return demo::run().await,
             Command::Dev(dev) => dev.run().await?,
             Command::Serve(serve) => serve.run().await?,
             Command::Migrate(migrate) => migrate.run().await?,

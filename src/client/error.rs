@@ -1,3 +1,5 @@
+//! Why a call failed, and whether another try may help.
+
 use std::{error::Error as StdError, time::Duration};
 
 use tonic::{Code, Status};

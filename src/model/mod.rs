@@ -7,6 +7,7 @@ mod dispatch;
 mod duty;
 mod event;
 mod fault;
+mod findings;
 mod job;
 mod kind;
 pub mod limits;
@@ -31,7 +32,8 @@ pub use change::Change;
 pub use dispatch::{Answer, CLAIM_LEASE, Refusal, backoff};
 pub use duty::{Duty, Swept, Worker};
 pub use event::{Event, EventSource, EventType, NewEvent};
-pub use fault::{Fault, Faults, Findings, Path, nearest};
+pub use fault::{Fault, Faults, nearest};
+pub use findings::{Findings, Path};
 pub use job::{
     Diagnosis, Documents, Job, JobRef, JobState, Resource, Size, SparkInfo, Stop, StopCause,
     Submission, Terms, Turn, Wait,

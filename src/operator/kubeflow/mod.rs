@@ -1,6 +1,7 @@
 //! `sparkoperator.k8s.io`, the Kubeflow Spark operator.
 
 mod airflow;
+mod rules;
 mod status;
 
 use std::{sync::LazyLock, time::Duration};
@@ -214,80 +215,6 @@ impl Dialect for SparkApplication {
     }
 
     fn rule(&self, path: &[&str]) -> Rule {
-        match path {
-            ["mode"] => Rule::Only("cluster"),
-            ["image"] => Rule::Image,
-            ["imagePullSecrets", ..] => Rule::Secret,
-            ["sparkConf", key] => policy::property(key),
-            ["mainApplicationFile"] => Rule::Uris,
-            ["deps", "jars" | "files" | "pyFiles" | "archives", ..] => Rule::Uris,
-            ["volumes", _, rest @ ..] => policy::volume(rest),
-            ["driver" | "executor", rest @ ..] => pod_rule(rest),
-            ["batchSchedulerOptions", "priorityClassName"] => Rule::Host,
-            [
-                "type"
-                | "sparkVersion"
-                | "pythonVersion"
-                | "mainClass"
-                | "arguments"
-                | "imagePullPolicy"
-                | "hadoopConf"
-                | "sparkConfigMap"
-                | "hadoopConfigMap"
-                | "restartPolicy"
-                | "nodeSelector"
-                | "failureRetries"
-                | "retryInterval"
-                | "memoryOverheadFactor"
-                | "monitoring"
-                | "batchScheduler"
-                | "batchSchedulerOptions"
-                | "dynamicAllocation"
-                | "suspend",
-                ..,
-            ] => Rule::Allow,
-            _ => Rule::Unlisted,
-        }
-    }
-}
-
-fn pod_rule(path: &[&str]) -> Rule {
-    match path {
-        ["kubernetesMaster"] => Rule::OtherCluster,
-        ["image"] => Rule::Image,
-        ["serviceAccount"] => Rule::Account,
-        ["labels", key] => policy::label(key),
-        ["annotations", key] => policy::annotation(key),
-        ["template", rest @ ..] => policy::pod_template(rest),
-        ["sidecars" | "initContainers", _, rest @ ..] => policy::container(rest),
-        ["env" | "envFrom" | "volumeMounts" | "ports" | "lifecycle", ..] => policy::container(path),
-        ["securityContext" | "podSecurityContext", rest @ ..] => policy::security_context(rest),
-        ["secrets" | "envSecretKeyRefs", _, "name"] => Rule::Secret,
-        ["hostNetwork" | "hostAliases" | "shareProcessNamespace" | "priorityClassName", ..] => {
-            Rule::Host
-        }
-        [
-            "cores"
-            | "coreRequest"
-            | "coreLimit"
-            | "memory"
-            | "memoryOverhead"
-            | "memoryLimit"
-            | "instances"
-            | "gpu"
-            | "envVars"
-            | "configMaps"
-            | "secrets"
-            | "envSecretKeyRefs"
-            | "affinity"
-            | "tolerations"
-            | "nodeSelector"
-            | "schedulerName"
-            | "dnsConfig"
-            | "terminationGracePeriodSeconds"
-            | "deleteOnTermination",
-            ..,
-        ] => Rule::Allow,
-        _ => Rule::Unlisted,
+        rules::for_spec(path)
     }
 }

@@ -9,7 +9,7 @@ use std::{cell::Cell, io};
 
 use minijinja::{Error, State, Template, Value, value::ValueKind};
 
-use super::python;
+use super::json;
 use crate::{
     model::limits,
     render::output::{Budget, Evaluated, Output},
@@ -25,7 +25,7 @@ pub fn format(out: &mut minijinja::Output, _: &mut State, value: &Value) -> Resu
         // Only `tojson` marks a string as safe.
         ValueKind::String if value.is_safe() => serde_json::from_str(&text).ok(),
         ValueKind::String | ValueKind::Undefined | ValueKind::Plain => None,
-        _ => Some(python::to_json(value, limits::NESTING)?),
+        _ => Some(json::to_json(value, limits::NESTING)?),
     };
     PARKED.set(Some(Evaluated { text, structure }));
     let written = out.write_str("");

@@ -15,7 +15,8 @@ use uuid::Uuid;
 use super::{
     datetime::{self, DateTime, Form},
     errors::invalid,
-    python::{self, Arguments},
+    json,
+    python::Arguments,
     timedelta::TimeDelta,
 };
 
@@ -41,7 +42,7 @@ pub fn all() -> Value {
                 uuid4 => Value::from_function(|| Value::from_object(PythonUuid(Uuid::new_v4()))),
             },
             json => context! {
-                dumps => function("dumps", &["obj", "indent", "sort_keys", "separators"], python::dumps),
+                dumps => function("dumps", &["obj", "indent", "sort_keys", "separators"], json::dumps),
                 loads => function("loads", &["s"], loads),
             },
             time => context!(time => Value::from_function(|| Timestamp::now().as_duration().as_secs_f64())),

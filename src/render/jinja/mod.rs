@@ -5,6 +5,7 @@ mod capture;
 mod context;
 mod datetime;
 mod errors;
+mod json;
 mod macros;
 mod operators;
 mod pendulum;

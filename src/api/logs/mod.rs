@@ -1,96 +1,27 @@
 //! `StreamLogs`: a pod's log while the pod exists, and the saved end of a driver's afterwards.
-//!
-//! Lines are told apart by their timestamps, which survive a new connection, the rotation of the
-//! file, and the move from the pod to the saved copy.
 
-use std::{fmt, str::FromStr, time::Duration};
+mod cursor;
+
+use std::time::Duration;
 
 use futures::{StreamExt, stream::BoxStream};
-use jiff::Timestamp;
 use tokio::time::{Instant, timeout};
 use uuid::Uuid;
 
 use super::{Api, Error, Result, convert::Fields, paging, watch::KEEP_ALIVE};
 use crate::{
     cluster::{self, Cluster, Clusters, LogQuery, Pod},
-    model::{Caller, Job, LogLine, Role, text},
+    model::{Caller, Job, LogLine, Role, SavedLog, text},
     operator::SparkPod,
     proto::{StreamLogsRequest, StreamLogsResponse},
     store::Store,
 };
+use cursor::{Cursor, Reading, message};
 
 const LINES_PER_MESSAGE: usize = 32;
 /// A quiet log and a dead connection look alike, so after this long the log is opened anew.
 const SILENCE: Duration = Duration::from_secs(10);
 const POLL: Duration = Duration::from_millis(500);
-
-/// The last line that was delivered: the `count`th with its timestamp, in the pod with this UID.
-#[derive(Clone, Debug, Default)]
-struct Cursor {
-    pod: String,
-    time: Timestamp,
-    count: usize,
-}
-
-impl fmt::Display for Cursor {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {} {}", self.time, self.count, self.pod)
-    }
-}
-
-impl FromStr for Cursor {
-    type Err = ();
-
-    fn from_str(text: &str) -> std::result::Result<Self, ()> {
-        let [time, count, pod] = Vec::from_iter(text.splitn(3, ' '))[..] else { return Err(()) };
-        Ok(Self {
-            pod: pod.to_owned(),
-            time: time.parse().map_err(drop)?,
-            count: count.parse().map_err(drop)?,
-        })
-    }
-}
-
-/// One reading of one pod's log, which begins at or before the cursor.
-struct Reading<'a> {
-    cursor: &'a mut Option<Cursor>,
-    pod: &'a str,
-    to_skip: Option<Cursor>,
-}
-
-impl<'a> Reading<'a> {
-    fn new(cursor: &'a mut Option<Cursor>, pod: &'a str) -> Self {
-        Self { to_skip: cursor.clone().filter(|cursor| cursor.pod == pod), cursor, pod }
-    }
-
-    /// The message for those of `lines` that are new, if any are.
-    fn deliver(&mut self, lines: impl IntoIterator<Item = LogLine>) -> Option<StreamLogsResponse> {
-        let mut new = Vec::new();
-        for line in lines {
-            match &mut self.to_skip {
-                Some(skip) if line.time < skip.time && skip.count > 0 => continue,
-                Some(skip) if line.time == skip.time && skip.count > 0 => {
-                    skip.count -= 1;
-                    continue;
-                }
-                _ => self.to_skip = None,
-            }
-            let same =
-                self.cursor.take().filter(|last| last.pod == self.pod && last.time == line.time);
-            let count = same.map_or(1, |last| last.count.saturating_add(1));
-            *self.cursor = Some(Cursor { pod: self.pod.to_owned(), time: line.time, count });
-            new.push(line.text);
-        }
-        (!new.is_empty()).then(|| message(new, self.cursor))
-    }
-}
-
-fn message(lines: Vec<String>, cursor: &Option<Cursor>) -> StreamLogsResponse {
-    StreamLogsResponse {
-        lines,
-        cursor: cursor.as_ref().map(|cursor| paging::encode("log", cursor)).unwrap_or_default(),
-    }
-}
 
 struct Tail {
     store: Store,
@@ -143,7 +74,7 @@ impl Tail {
                         let mut reading = Reading::new(&mut cursor, pod.uid());
                         // A pod that outlives its job, such as a lost driver, is not waited for.
                         let follow = self.follow && !job.state.is_final();
-                        let since = reading.to_skip.as_ref().map(|cursor| cursor.time);
+                        let since = reading.since();
                         let query = LogQuery { container: pod.container(), follow, tail_lines, since };
                         let mut chunks = open(cluster, pod.0, query).await.ready_chunks(LINES_PER_MESSAGE);
                         while let Some(chunk) = chunks.next().await {
@@ -205,11 +136,7 @@ impl Tail {
             .map(|pod| (&**cluster, pod)))
     }
 
-    async fn saved_log(
-        &self,
-        job: &Job,
-        finished: Option<&str>,
-    ) -> Result<Option<crate::model::SavedLog>> {
+    async fn saved_log(&self, job: &Job, finished: Option<&str>) -> Result<Option<SavedLog>> {
         if job.notes.driver.as_ref().is_none_or(|driver| Some(driver.uid.as_str()) == finished) {
             return Ok(None);
         }

@@ -1,0 +1,83 @@
+//! What a schema lets through, but Spark cannot run or nobody should write.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+use serde_json::Value;
+
+use super::in_spec;
+use crate::{
+    model::{Findings, Path, PodRole, quantity, text},
+    operator::Tree,
+};
+
+pub fn check(spec: &mut Value, findings: &mut Findings) {
+    for (key, value) in spec["sparkConf"].entries() {
+        let path = || in_spec(&["sparkConf", key]);
+        check_key(key, path, findings);
+        warn_of_secret(key, value, path, findings);
+        if !key.starts_with("spark.") {
+            findings.warn(path(), "Spark ignores a property that does not begin with \"spark.\"");
+        }
+    }
+    for role in PodRole::BOTH {
+        for name in ["memory", "memoryOverhead"] {
+            mend_memory(spec, &["sparkConf", &format!("spark.{}.{name}", role.name())], findings);
+        }
+    }
+}
+
+/// A key becomes the left side of `--conf key=value`, where `=` would end it early.
+pub fn check_key(key: &str, path: impl Fn() -> Path, findings: &mut Findings) {
+    if key.is_empty() || key.contains(|c: char| c == '=' || c.is_whitespace()) {
+        findings
+            .error(path(), "a key cannot be empty or hold = or white space; write `key: value`");
+    }
+}
+
+pub fn mend_memory(spec: &mut Value, path: &[&str], findings: &mut Findings) {
+    let Some(given) = spec.at(path).as_str().map(str::to_owned) else { return };
+    let quoted = text::quote(&given);
+    match quantity::spark_bytes(&given) {
+        Some(_) if quantity::is_spark_notation(&given) => {}
+        Some(bytes) => {
+            let spelled = quantity::spell_for_spark(bytes);
+            findings
+                .warn(in_spec(path), format!("{quoted} became {spelled}, which Spark can read"));
+            spec.put(path, spelled);
+        }
+        None => {
+            let message = format!("{quoted} is not an amount of memory; write it like 512m or 4g");
+            findings.error(in_spec(path), message);
+        }
+    }
+}
+
+pub fn warn_of_secret(name: &str, value: &Value, path: impl Fn() -> Path, findings: &mut Findings) {
+    static SECRET_NAME: LazyLock<Regex> = LazyLock::new(|| {
+        let ending = r"secret|passw(or)?d|token|(access|secret|api|private|account)[._-]?key";
+        Regex::new(&format!(r"(?i-u)({ending})$|\.account\.key\.")).expect("a valid pattern")
+    });
+    let names_a_secret = name.contains(".secretKeyRef.") || name.contains(".secrets.");
+    let is_literal = value.as_str().is_some_and(|text| !text.is_empty() && !text.starts_with('$'));
+    if is_literal && !names_a_secret && SECRET_NAME.is_match(name) {
+        let message = "looks like a secret in plain text, which every reader of the job can see; \
+                       read it from a Kubernetes Secret";
+        findings.warn(path(), message);
+    }
+}
+
+/// Warns of secrets in a list of `{name, value}` variables.
+pub fn check_env(env: &Value, path: &Path, findings: &mut Findings) {
+    for (index, variable) in env.items().iter().enumerate() {
+        let name = variable["name"].as_str().unwrap_or_default();
+        warn_of_secret(name, &variable["value"], || path.join(index).join("value"), findings);
+    }
+}
+
+pub fn check_pod_template(spec: &Value, path: &[&str], findings: &mut Findings) {
+    for (index, container) in spec.at(path)["spec"]["containers"].items().iter().enumerate() {
+        let env = in_spec(path).join("spec").join("containers").join(index).join("env");
+        check_env(&container["env"], &env, findings);
+    }
+}

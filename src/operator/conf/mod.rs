@@ -1,0 +1,57 @@
+//! Spark's own properties, which both operators pass on under `sparkConf`.
+
+mod checks;
+mod defaults;
+mod footprint;
+
+use std::collections::BTreeMap;
+
+use serde_json::Value;
+
+pub use checks::{check, check_env, check_key, check_pod_template, mend_memory, warn_of_secret};
+pub use defaults::{choose_image, fill_node_selector, fill_properties};
+pub use footprint::Footprint;
+
+use super::Tree;
+use crate::model::{Path, PodRole};
+
+pub const IMAGE: &str = "spark.kubernetes.container.image";
+
+pub fn image_key(role: PodRole) -> String {
+    format!("spark.kubernetes.{}.container.image", role.name())
+}
+
+pub fn account_key(role: PodRole) -> String {
+    format!("spark.kubernetes.authenticate.{}.serviceAccountName", role.name())
+}
+
+#[derive(Debug, Default)]
+pub struct Conf(BTreeMap<String, String>);
+
+impl Conf {
+    pub fn of(spec: &Value) -> Self {
+        let entries = spec["sparkConf"].entries();
+        Self(entries.filter_map(|(key, value)| Some((key.clone(), value.text(&[])?))).collect())
+    }
+
+    pub fn get(&self, key: &str) -> Option<&str> {
+        self.0.get(key).map(String::as_str)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.0.iter().map(|(key, value)| (key.as_str(), value.as_str()))
+    }
+
+    /// Lets a typed field, if it is set, override the property that it stands for.
+    pub fn overlay(&mut self, key: &str, value: Option<String>) {
+        self.0.extend(value.map(|value| (key.to_owned(), value)));
+    }
+
+    pub fn image(&self, role: PodRole) -> Option<&str> {
+        self.get(&image_key(role)).or(self.get(IMAGE))
+    }
+}
+
+pub fn in_spec(path: &[&str]) -> Path {
+    ["spec"].iter().chain(path).collect()
+}
