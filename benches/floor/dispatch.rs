@@ -19,15 +19,21 @@ pub async fn drain(servers: &Servers) {
         let rig = Rig::on(servers).await;
         rig.pause().await;
         rig.enqueue(QUEUED).await;
-        let ours = time(async {
+        // The API server slows as it fills, so half of the floor comes before and half after.
+        let manifest = rig.bare_manifest().await;
+        let half = || {
+            time(
+                stream::iter(0..QUEUED / 2)
+                    .for_each_concurrent(CONCURRENCY, |_| rig.create_directly(&manifest)),
+            )
+        };
+        let drain = async {
             rig.resume().await;
             rig.wait_for_resources(QUEUED).await;
-        });
-        let (ours, manifest) = (ours.await, rig.bare_manifest().await);
-        assert_eq!(rig.world.resources().await.len(), QUEUED);
-        let creates = stream::iter(0..QUEUED)
-            .for_each_concurrent(CONCURRENCY, |_| rig.create_directly(&manifest));
-        [ours, time(creates).await].map(|time| QUEUED as f64 / time.as_secs_f64())
+        };
+        let (before, ours, after) = (half().await, time(drain).await, half().await);
+        assert_eq!(rig.world.resources().await.len(), 2 * QUEUED);
+        [ours, before + after].map(|time| QUEUED as f64 / time.as_secs_f64())
     };
     report("Draining 5,000 queued jobs", "/s", medians(round).await);
 }
