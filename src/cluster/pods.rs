@@ -1,6 +1,9 @@
 //! The pods of jobs, their logs, and Kubernetes' warnings about them.
 
-use std::pin::pin;
+use std::{
+    pin::pin,
+    time::{Duration, Instant},
+};
 
 use futures::{AsyncBufReadExt, AsyncReadExt, Stream, StreamExt};
 use jiff::Timestamp;
@@ -56,19 +59,22 @@ impl Cluster {
         namespace: &str,
         installation: Uuid,
     ) -> impl Stream<Item = Result<Pod>> {
-        self.follow(resources::of_installation(url(namespace), installation))
+        self.follow(url(namespace), move |url| resources::of_installation(url, installation))
     }
 
     pub fn follow_pod_warnings(&self, namespace: &str) -> impl Stream<Item = Result<PodEvent>> {
         let url = Url::in_namespace("/api/v1", namespace, "events");
-        self.follow(url.with("fieldSelector", "type=Warning,involvedObject.kind=Pod"))
+        self.follow(url, |url| url.with("fieldSelector", "type=Warning,involvedObject.kind=Pod"))
     }
 
     /// Lists and then watches, and lists again when its position is lost.
-    fn follow<T>(&self, url: Url) -> impl Stream<Item = Result<T>>
+    fn follow<T>(&self, all: Url, select: impl FnOnce(Url) -> Url) -> impl Stream<Item = Result<T>>
     where
         T: DeserializeOwned + kube::Resource,
     {
+        let url = select(all.clone());
+        // Selects nothing, so it costs the server one lookup to tell its version.
+        let probe = all.with("fieldSelector", "metadata.name=-");
         async_stream::try_stream! {
             'listing: loop {
                 let mut page = String::new();
@@ -84,6 +90,8 @@ impl Cluster {
                     }
                 };
                 loop {
+                    let present = self.connection.get::<Listing<T>>(&probe).await?.metadata.version;
+                    let opened = Instant::now();
                     let watch = self.watch_url::<T>(url.clone(), position).await?;
                     let mut watch = pin!(watch);
                     while let Some(event) = watch.next().await {
@@ -99,7 +107,12 @@ impl Cluster {
                             }
                         }
                     }
-                    tokio::time::sleep(std::time::Duration::from_millis(200)).await;
+                    // A watch of Events gets no bookmarks. Left at its last match, each new watch
+                    // would have the server read again through every Event since.
+                    if opened.elapsed() > resources::WATCH_TIME / 2 {
+                        position = position.max(present);
+                    }
+                    tokio::time::sleep(Duration::from_millis(200)).await;
                 }
             }
         }

@@ -17,7 +17,7 @@ use super::{
 use crate::model::{Collection, INSTALLATION_LABEL, JOB_LABEL, Kind};
 
 /// The server ends a watch after this long, which is the only sign of life on an idle kind.
-const WATCH_TIME: Duration = Duration::from_secs(30);
+pub(super) const WATCH_TIME: Duration = Duration::from_secs(30);
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum Deletion {

@@ -111,3 +111,19 @@ async fn pod_warnings_become_events_once_each_and_few() {
     );
     assert_contains(&of_pods[1].message, "executor-1: no room");
 }
+
+#[tokio::test]
+async fn the_watch_of_warnings_moves_past_events_that_it_does_not_select() {
+    let world = World::new().await;
+    let proxy = world.proxy().await;
+    let _service = world.serve("").await;
+    let position = async || {
+        let watches = proxy.requests("events?");
+        let (_, rest) = watches.iter().rev().find_map(|url| url.split_once("&resourceVersion="))?;
+        rest.split('&').next()?.parse::<u64>().ok()
+    };
+    until(&position, Option::is_some).await;
+    let normal = json!({"metadata": {"name": "normal"}, "type": "Normal", "involvedObject": {"namespace": world.namespace}});
+    let written = version_of(&world.admin.post(&world.path("events"), &normal).await.unwrap());
+    until(&position, |position| *position >= Some(written)).await;
+}
