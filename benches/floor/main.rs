@@ -28,6 +28,10 @@ const PARTS: [&str; 10] = [
     "render",
 ];
 
+const POSTGRES_SETTINGS: [&str; 2] = ["shared_buffers=1GB", "max_wal_size=8GB"];
+/// With the usual hour, the API server would still be filling with Events when the soak ends.
+const API_SERVER_FLAGS: [&str; 1] = ["--event-ttl=3m"];
+
 #[tokio::main]
 async fn main() {
     let mut parts = Vec::from_iter(std::env::args().skip(1).filter(|word| !word.starts_with('-')));
@@ -38,8 +42,7 @@ async fn main() {
     println!("With the {crds} CRDs.\n\n| What | Measured | Floor | Ratio |\n|---|---|---|---|");
     for part in parts {
         // Each part has servers of its own, so that none pays for what another has left.
-        let servers =
-            support::Servers::start(&["shared_buffers=1GB", "max_wal_size=8GB"], &[]).await;
+        let servers = support::Servers::start(&POSTGRES_SETTINGS, &API_SERVER_FLAGS).await;
         match part.as_str() {
             "submit" => submit::throughput(&servers, "SubmitJob, 64 callers", 64, 1).await,
             "batch" => submit::throughput(&servers, "BatchSubmitJobs, 4 callers", 4, 500).await,

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use futures::{StreamExt, stream};
 
 use crate::{
-    measure::{millis, quantile},
+    measure::{millis, quantile, time},
     rig::{self, Rig},
     support::*,
 };
@@ -19,9 +19,9 @@ pub async fn run(servers: &Servers) {
     let config = json!({"event_retention": "30s", "targets": {"etl": terms}});
     let rig = Rig::start(World::on(servers).await, config).await;
     println!(
-        "\n| Minute | Memory | Tables | Job rows | Submit, median | p99 | Whole life, median |"
+        "\n| Minute | Memory | Tables | Job rows | Submit, median | p99 | Whole life, median | A status write, median |"
     );
-    println!("|---|---|---|---|---|---|---|");
+    println!("|---|---|---|---|---|---|---|---|");
     for period in 1..=PERIODS {
         let start = tokio::time::Instant::now();
         let lives = stream::iter(0..JOBS_PER_SECOND * PERIOD.as_secs() as u32)
@@ -29,9 +29,10 @@ pub async fn run(servers: &Servers) {
                 tokio::time::sleep_until(start + n * Duration::from_secs(1) / JOBS_PER_SECOND)
             })
             .map(|()| live(&rig));
-        let (submits, lives): (Vec<_>, Vec<_>) = lives.buffer_unordered(1000).unzip().await;
+        let (submits, lives, writes): (Vec<_>, Vec<_>, Vec<_>) =
+            lives.buffer_unordered(1000).collect().await;
         println!(
-            "| {} | {:.0} MB | {} MB | {} | {:.1} ms | {:.1} ms | {:.0} ms |",
+            "| {} | {:.0} MB | {} MB | {} | {:.1} ms | {:.1} ms | {:.0} ms | {:.1} ms |",
             period * PERIOD.as_secs() as u32 / 60,
             rig.replica.memory(),
             rig.world.number("select pg_database_size(current_database()) / 1e6").await,
@@ -39,18 +40,25 @@ pub async fn run(servers: &Servers) {
             quantile(submits.clone(), 0.5),
             quantile(submits, 0.99),
             quantile(lives, 0.5),
+            quantile(writes, 0.5),
         );
     }
 }
 
-/// Gives the times to the job's acceptance and to its end.
-async fn live(rig: &Rig) -> (f64, f64) {
+/// Gives the times to the job's acceptance and to its end. The third is the floor: that of a status
+/// write, in which the service has no part.
+async fn live(rig: &Rig) -> (f64, f64, f64) {
     let started = Instant::now();
     let job = rig::submit(rig).await;
     let accepted = started.elapsed();
     let mut events = rig.events_of(Some(&job)).await;
     events.next("Created").await;
-    rig.world.play(&job, &["SUBMITTED", "RUNNING", "COMPLETED"]).await;
+    let write = async |state| {
+        rig.world.admin.set_status(&path_of(&job), &kubeflow_status(state)).await.unwrap()
+    };
+    write("SUBMITTED").await;
+    let floor = time(write("RUNNING")).await;
+    write("COMPLETED").await;
     events.next("COMPLETED").await;
-    (millis(accepted), millis(started.elapsed()))
+    (millis(accepted), millis(started.elapsed()), millis(floor))
 }
