@@ -31,23 +31,26 @@ struct Judge<'a> {
 
 impl Judge<'_> {
     fn walk<'v>(&mut self, value: &'v Value, path: &mut Vec<&'v str>) {
-        let verdict = match value {
+        match value {
             Value::Object(map) => {
-                return map.iter().for_each(|(key, value)| {
+                for (key, value) in map {
                     path.push(key);
                     self.walk(value, path);
                     path.pop();
-                });
+                }
             }
             Value::Array(items) => {
-                return items.iter().enumerate().for_each(|(index, item)| {
+                for (index, item) in items.iter().enumerate() {
                     self.walk(item, &mut [path.as_slice(), &[&index.to_string()]].concat());
-                });
+                }
             }
-            Value::String(text) => self.judge(path, text),
-            scalar => self.judge(path, &scalar.text(&[]).unwrap_or_default()),
-        };
-        if let Err(refusal) = verdict {
+            Value::String(text) => self.leaf(path, text),
+            scalar => self.leaf(path, &scalar.text(&[]).unwrap_or_default()),
+        }
+    }
+
+    fn leaf(&mut self, path: &[&str], value: &str) {
+        if let Err(refusal) = self.judge(path, value) {
             self.findings.error(Path::from_iter(path), refusal);
         }
     }
