@@ -9,18 +9,19 @@ mod events;
 mod object;
 mod pods;
 mod resources;
+mod watch;
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use tokio::sync::watch;
+use tokio::sync::watch::Sender;
 
 pub use connection::Credentials;
-
 pub use error::Error;
 pub use events::KubernetesEvent;
 pub use object::{Listing, Object, WatchEvent};
 pub use pods::{LogQuery, Pod, PodEvent, is_running};
 pub use resources::Deletion;
+pub use watch::ran_its_time;
 
 use crate::model::{Kind, Schema};
 use connection::Connection;
@@ -59,7 +60,7 @@ impl View {
 pub struct Cluster {
     pub name: String,
     pub settings: Settings,
-    pub view: watch::Sender<View>,
+    pub view: Sender<View>,
     connection: Connection,
 }
 
@@ -67,6 +68,6 @@ impl Cluster {
     /// Makes no call: a cluster may be away when the service starts.
     pub fn new(name: String, settings: Settings) -> Self {
         let connection = Connection::new(settings.credentials.clone());
-        Self { name, settings, view: watch::Sender::default(), connection }
+        Self { name, settings, view: Sender::default(), connection }
     }
 }

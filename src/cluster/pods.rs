@@ -1,17 +1,11 @@
 //! The pods of jobs, their logs, and Kubernetes' warnings about them.
 
-use std::{
-    pin::pin,
-    time::{Duration, Instant},
-};
-
-use futures::{AsyncBufReadExt, AsyncReadExt, Stream, StreamExt};
+use futures::{AsyncBufReadExt, AsyncReadExt, Stream};
 use jiff::Timestamp;
 pub use k8s_openapi::api::core::v1::{Event as PodEvent, Pod};
-use serde::de::DeserializeOwned;
 use uuid::Uuid;
 
-use super::{Cluster, Error, Listing, Result, WatchEvent, connection::Url, resources};
+use super::{Cluster, Error, Listing, Result, connection::Url, resources};
 use crate::model::{JOB_LABEL, LogLine};
 
 /// A longer line arrives in pieces.
@@ -65,57 +59,6 @@ impl Cluster {
     pub fn follow_pod_warnings(&self, namespace: &str) -> impl Stream<Item = Result<PodEvent>> {
         let url = Url::in_namespace("/api/v1", namespace, "events");
         self.follow(url, |url| url.with("fieldSelector", "type=Warning,involvedObject.kind=Pod"))
-    }
-
-    /// Lists and then watches, and lists again when its position is lost.
-    fn follow<T>(&self, all: Url, select: impl FnOnce(Url) -> Url) -> impl Stream<Item = Result<T>>
-    where
-        T: DeserializeOwned + kube::Resource,
-    {
-        let url = select(all.clone());
-        // Selects nothing, so it costs the server one lookup to tell its version.
-        let probe = all.with("fieldSelector", "metadata.name=-");
-        async_stream::try_stream! {
-            'listing: loop {
-                let mut page = String::new();
-                let mut position = loop {
-                    let page_url = url.clone().with("limit", 250).with("continue", &page);
-                    let listing: Listing<T> = self.connection.get(&page_url).await?;
-                    for item in listing.items {
-                        yield item;
-                    }
-                    page = listing.metadata.next_page;
-                    if page.is_empty() {
-                        break listing.metadata.version;
-                    }
-                };
-                loop {
-                    let present = self.connection.get::<Listing<T>>(&probe).await?.metadata.version;
-                    let opened = Instant::now();
-                    let watch = self.watch_url::<T>(url.clone(), position).await?;
-                    let mut watch = pin!(watch);
-                    while let Some(event) = watch.next().await {
-                        if event.as_ref().is_err_and(Error::is_lost_position) {
-                            continue 'listing;
-                        }
-                        match event? {
-                            WatchEvent::Bookmark(version) => position = version,
-                            WatchEvent::Changed(item) | WatchEvent::Left(item) => {
-                                let version = item.meta().resource_version.as_ref();
-                                position = version.and_then(|v| v.parse().ok()).unwrap_or(position);
-                                yield item;
-                            }
-                        }
-                    }
-                    // A watch of Events gets no bookmarks. Left at its last match, each new watch
-                    // would have the server read again through every Event since.
-                    if opened.elapsed() > resources::WATCH_TIME / 2 {
-                        position = position.max(present);
-                    }
-                    tokio::time::sleep(Duration::from_millis(200)).await;
-                }
-            }
-        }
     }
 
     /// A container's log. A line that a broken connection cuts off is not given.

@@ -1,23 +1,12 @@
 //! Reads, watches and deletes the resources of jobs.
 
-use std::time::Duration;
-
-use futures::{Stream, StreamExt};
+use futures::Stream;
 use http::Method;
-use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
-use tokio::time::{Instant, timeout_at};
 use uuid::Uuid;
 
-use super::{
-    Cluster, Error, Listing, Object, Result, WatchEvent,
-    connection::{REQUEST_TIMEOUT, Url},
-    object::WatchLine,
-};
+use super::{Cluster, Listing, Object, Result, WatchEvent, connection::Url};
 use crate::model::{Collection, INSTALLATION_LABEL, JOB_LABEL, Kind};
-
-/// The server ends a watch after this long, which is the only sign of life on an idle kind.
-pub(super) const WATCH_TIME: Duration = Duration::from_secs(30);
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum Deletion {
@@ -71,8 +60,7 @@ impl Cluster {
     }
 
     pub async fn current_version(&self, collection: &Collection) -> Result<u64> {
-        let listing: Listing = self.connection.get(&all(collection).with("limit", 1)).await?;
-        Ok(listing.metadata.version)
+        self.version_of(all(collection)).await
     }
 
     /// Every change after `position`, unmerged. The stream ends without an error only if the
@@ -84,31 +72,6 @@ impl Cluster {
         position: u64,
     ) -> Result<impl Stream<Item = Result<WatchEvent>>> {
         self.watch_url(of_installation(all(collection), installation), position).await
-    }
-
-    pub(super) async fn watch_url<T: DeserializeOwned>(
-        &self,
-        url: Url,
-        position: u64,
-    ) -> Result<impl Stream<Item = Result<WatchEvent<T>>>> {
-        let url = url
-            .with("watch", true)
-            .with("allowWatchBookmarks", true)
-            .with("resourceVersion", position)
-            .with("timeoutSeconds", WATCH_TIME.as_secs());
-        let deadline = Instant::now() + WATCH_TIME + REQUEST_TIMEOUT / 2;
-        let mut lines = Box::pin(self.connection.open_json::<WatchLine>(&url).await?);
-        Ok(async_stream::try_stream! {
-            loop {
-                let Ok(line) = timeout_at(deadline, lines.next()).await else {
-                    self.connection.reset().await;
-                    Err(Error::NoAnswer("the watch went silent".to_owned()))?;
-                    break;
-                };
-                let Some(line) = line else { break };
-                yield line?.into_event()?;
-            }
-        })
     }
 
     /// Puts back labels that someone has removed. Unlike a change of its spec, this reruns nothing.

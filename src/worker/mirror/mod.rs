@@ -80,10 +80,10 @@ impl Mirror {
         let Some(position) = position.filter(|position| *position <= current) else {
             return self.reconcile().await;
         };
+        let opened = Instant::now();
         match self.follow(position).await {
             Err(Error::Cluster(error)) if error.is_lost_position() => self.reconcile().await,
-            // A server that is shutting down also ends a watch cleanly, but early.
-            Ok(()) if started + Duration::from_secs(20) < model::now() => {
+            Ok(()) if cluster::ran_its_time(opened) => {
                 self.record(Vec::new(), Checkpoint { sync_time: Some(started), ..self.at(None) })
                     .await
             }
