@@ -13,6 +13,7 @@ mod kind;
 pub mod limits;
 mod node;
 mod observation;
+mod pattern;
 mod pod;
 pub mod quantity;
 pub mod queue;

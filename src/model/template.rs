@@ -1,11 +1,10 @@
 //! Stored templates, and the rules that their parameters follow.
 
 use jiff::Timestamp;
-use regex::{Regex, RegexBuilder};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::{Faults, nearest, text};
+use super::{Faults, nearest, pattern, text};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct TemplateRef {
@@ -87,9 +86,8 @@ impl Template {
             if parameter.minimum.zip(parameter.maximum).is_some_and(|(min, max)| min > max) {
                 faults.add(field("minimum"), "is above the maximum, so no value can pass");
             }
-            // Compiled alone: `a)|(b` is no pattern, but would become one between anchors.
-            let alone = parameter.pattern.as_deref().map(compile).transpose();
-            if faults.note(&field("pattern"), alone.and_then(|_| parameter.matches(""))).is_none() {
+            let usable = parameter.pattern.as_deref().map_or(Ok(()), pattern::check);
+            if faults.note(&field("pattern"), usable).is_none() {
                 continue;
             }
             for allowed in &parameter.allowed_values {
@@ -137,10 +135,10 @@ impl Parameter {
         if !self.allowed_values.is_empty() && !self.allowed_values.iter().any(is_value) {
             return Err(format!("must be one of {}", Value::from(self.allowed_values.clone())));
         }
-        if let Value::String(text) = &value
-            && !self.matches(text)?
+        if let (Some(pattern), Value::String(text)) = (&self.pattern, &value)
+            && !pattern::matches(pattern, text)?
         {
-            return Err(format!("must match {}", self.pattern.as_deref().unwrap_or_default()));
+            return Err(format!("must match {pattern}"));
         }
         match (value.as_f64(), self.minimum, self.maximum) {
             (Some(number), Some(min), _) if number < min => Err(format!("must be at least {min}")),
@@ -148,16 +146,6 @@ impl Parameter {
             _ => Ok(value),
         }
     }
-
-    fn matches(&self, text: &str) -> Result<bool, String> {
-        let Some(pattern) = &self.pattern else { return Ok(true) };
-        Ok(compile(&format!(r"\A(?:{pattern})\z"))?.is_match(text))
-    }
-}
-
-fn compile(pattern: &str) -> Result<Regex, String> {
-    let compiled = RegexBuilder::new(pattern).size_limit(1 << 20).build();
-    compiled.map_err(|error| format!("is not a usable regular expression: {error}"))
 }
 
 impl ParameterType {

@@ -108,6 +108,10 @@ async fn a_template_that_no_job_could_use_is_refused() {
         ),
         (put("[]", json!([{"name": "a", "pattern": "("}])), "is not a usable regular expression"),
         (
+            put("[]", json!([{"name": "a", "pattern": "a)|(b"}])),
+            "is not a usable regular expression",
+        ),
+        (
             put("[]", json!([{"name": "a", "minimum": 2, "defaultValue": 1}])),
             "default_value: must be at least 2",
         ),
