@@ -1,6 +1,6 @@
 //! Gives a document's scalars their types, and its fields their approval, from a schema.
 
-use std::collections::BTreeMap;
+use std::{borrow::Cow, collections::BTreeMap};
 
 use indexmap::IndexMap;
 use serde_json::{Map, Number, Value};
@@ -36,10 +36,12 @@ pub fn settings(document: &Node, schema: &Schema, findings: &mut Findings) -> Va
 
 /// Reports each required field that `value` lacks, unless its fault has been told already.
 pub fn require(value: &Value, schema: &Schema, path: &mut Vec<String>, findings: &mut Findings) {
-    let mut descend = |step: &dyn ToString, value, schema, findings: &mut Findings| {
-        path.push(step.to_string());
-        require(value, schema, path, findings);
-        path.pop();
+    let mut descend = |step: &dyn ToString, value: &Value, schema, findings: &mut Findings| {
+        if value.is_array() || value.is_object() {
+            path.push(step.to_string());
+            require(value, schema, path, findings);
+            path.pop();
+        }
     };
     match (value, schema) {
         (Value::Array(items), Schema::List(item)) => {
@@ -49,9 +51,7 @@ pub fn require(value: &Value, schema: &Schema, path: &mut Vec<String>, findings:
             map.iter().for_each(|(key, value)| descend(key, value, item, findings));
         }
         (Value::Object(map), Schema::Object { fields, required }) => {
-            for (key, value) in
-                map.iter().filter(|(_, value)| value.is_array() || value.is_object())
-            {
+            for (key, value) in map {
                 descend(key, value, fields.get(key).unwrap_or(&Schema::Any), findings);
             }
             for field in required.iter().filter(|field| !map.contains_key(*field)) {
@@ -71,11 +71,11 @@ struct Typer<'a> {
     unknown: Unknown,
     keeps_empty: bool,
     findings: &'a mut Findings,
-    path: Vec<String>,
+    path: Vec<Cow<'a, str>>,
 }
 
-impl Typer<'_> {
-    fn value(&mut self, node: &Node, schema: &Schema) -> Option<Value> {
+impl<'a> Typer<'a> {
+    fn value(&mut self, node: &'a Node, schema: &Schema) -> Option<Value> {
         let result = match (&node.content, schema) {
             (Content::Null, Schema::Object { .. }) if self.keeps_empty => Ok(Map::new().into()),
             (Content::Null, Schema::Any) if self.keeps_empty => Ok(Value::Null),
@@ -105,10 +105,10 @@ impl Typer<'_> {
         result.map_err(|message| self.error(message)).ok()
     }
 
-    fn list(&mut self, items: &[Node], schema: &Schema) -> Value {
+    fn list(&mut self, items: &'a [Node], schema: &Schema) -> Value {
         let mut values = Vec::with_capacity(items.len());
         for (index, item) in items.iter().enumerate() {
-            self.path.push(index.to_string());
+            self.path.push(index.to_string().into());
             let errors = self.findings.errors.len();
             match self.value(item, schema).filter(|value| !value.is_null()) {
                 Some(value) => values.push(value),
@@ -125,13 +125,13 @@ impl Typer<'_> {
 
     fn map(
         &mut self,
-        entries: &IndexMap<String, Node>,
+        entries: &'a IndexMap<String, Node>,
         fields: Option<&BTreeMap<String, Schema>>,
         others: &Schema,
     ) -> Value {
         let mut map = Map::with_capacity(entries.len());
         for (key, node) in entries {
-            self.path.push(key.clone());
+            self.path.push(key.into());
             let schema = match fields {
                 Some(fields)
                     if !matches!(self.unknown, Unknown::Keep) && !fields.contains_key(key) =>
@@ -171,13 +171,13 @@ impl Typer<'_> {
             Unknown::Refuse(hint) => self.error(format!("is not a known field{advice}{hint}")),
             _ => self
                 .findings
-                .warn(Path(self.path.clone()), format!("was dropped as unknown{advice}")),
+                .warn(Path::from_iter(&self.path), format!("was dropped as unknown{advice}")),
         }
     }
 
     fn error(&mut self, message: String) {
         if self.findings.errors.len() < MOST_FINDINGS {
-            self.findings.error(Path(self.path.clone()), message);
+            self.findings.error(Path::from_iter(&self.path), message);
         }
     }
 }

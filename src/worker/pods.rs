@@ -114,15 +114,14 @@ impl Follower {
     ) -> Result<()> {
         use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
         let digest = BuildHasherDefault::<DefaultHasher>::new().hash_one(key);
-        let handled = || self.handled.lock();
-        if handled().len() > 200_000 {
-            handled().clear();
+        if self.handled.lock().len() > 200_000 {
+            self.handled.lock().clear();
         }
-        if !handled().insert(digest) {
+        if !self.handled.lock().insert(digest) {
             return Ok(());
         }
         // One failure drops the work on other pods too, so none of it may count as done.
-        work.await.inspect_err(|_| handled().clear())
+        work.await.inspect_err(|_| self.handled.lock().clear())
     }
 }
 

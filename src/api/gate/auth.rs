@@ -130,9 +130,10 @@ impl Authenticator {
         if token.split('.').count() != 3 {
             return Ok(None);
         }
-        let reviews = || self.reviews.lock();
-        let cached =
-            || reviews().get(&digest).filter(|(time, _)| time.elapsed() < REVIEW_LIFETIME).cloned();
+        let cached = || {
+            let reviews = self.reviews.lock();
+            reviews.get(&digest).filter(|(time, _)| time.elapsed() < REVIEW_LIFETIME).cloned()
+        };
         if let Some((_, name)) = cached() {
             return Ok(name);
         }
@@ -142,7 +143,7 @@ impl Authenticator {
             return Ok(name);
         }
         let name = self.review(settings, token).await?;
-        let mut reviews = reviews();
+        let mut reviews = self.reviews.lock();
         if reviews.len() >= CACHED_REVIEWS {
             reviews.retain(|_, (time, name)| name.is_some() && time.elapsed() < REVIEW_LIFETIME);
         }

@@ -45,9 +45,8 @@ impl QueueLengths {
         count: i64,
     ) -> store::Result<bool> {
         let fits = |length| length + count <= target.limits.queued;
-        let lengths = || self.0.lock();
         // A count takes a while, so one call makes it and the others go by the last.
-        let is_stale = lengths().get_mut(&target.name).is_none_or(|(counted, length)| {
+        let is_stale = self.0.lock().get_mut(&target.name).is_none_or(|(counted, length)| {
             let lifetime = Duration::from_millis(if fits(*length) { 5000 } else { 200 });
             let is_stale = counted.elapsed() > lifetime;
             if is_stale {
@@ -57,9 +56,9 @@ impl QueueLengths {
         });
         if is_stale {
             let length = store.queue_length(&target.name).await?;
-            lengths().insert(target.name.clone(), (Instant::now(), length));
+            self.0.lock().insert(target.name.clone(), (Instant::now(), length));
         }
-        let mut lengths = lengths();
+        let mut lengths = self.0.lock();
         let length =
             lengths.get_mut(&target.name).map(|(_, length)| length).filter(|length| fits(**length));
         Ok(length.map(|length| *length += count).is_some())

@@ -208,7 +208,7 @@ impl Dialect for SparkApplication {
         for role in PodRole::BOTH {
             let key = conf::account_key(role);
             if conf.get(&key).is_none() {
-                conf.overlay(&key, policy::template_account(spec.at(&template_path(role))));
+                conf.overlay(key, policy::template_account(spec.at(&template_path(role))));
             }
         }
         conf

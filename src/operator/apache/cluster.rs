@@ -124,7 +124,7 @@ impl Dialect for SparkCluster {
         conf.overlay(conf::IMAGE, spec.text(&["sparkConf", conf::IMAGE]));
         for role in PodRole::BOTH {
             let account = policy::template_account(spec.at(&template_path(role, &[])));
-            conf.overlay(&conf::account_key(role), account.or(Some("default".to_owned())));
+            conf.overlay(conf::account_key(role), account.or(Some("default".to_owned())));
         }
         conf
     }

@@ -43,8 +43,8 @@ impl Conf {
     }
 
     /// Lets a typed field, if it is set, override the property that it stands for.
-    pub fn overlay(&mut self, key: &str, value: Option<String>) {
-        self.0.extend(value.map(|value| (key.to_owned(), value)));
+    pub fn overlay(&mut self, key: impl ToString, value: Option<String>) {
+        self.0.extend(value.map(|value| (key.to_string(), value)));
     }
 
     pub fn image(&self, role: PodRole) -> Option<&str> {

@@ -191,20 +191,20 @@ impl Dialect for SparkApplication {
         if spec["dynamicAllocation"]["enabled"] == true {
             for name in ["enabled", "initialExecutors", "minExecutors", "maxExecutors"] {
                 let value = spec.text(&["dynamicAllocation", name]);
-                conf.overlay(&format!("spark.dynamicAllocation.{name}"), value);
+                conf.overlay(format_args!("spark.dynamicAllocation.{name}"), value);
             }
         }
         for role in PodRole::BOTH {
             let pod = role.name();
             for name in ["cores", "memory", "memoryOverhead"] {
-                conf.overlay(&format!("spark.{pod}.{name}"), spec.text(&[pod, name]));
+                conf.overlay(format_args!("spark.{pod}.{name}"), spec.text(&[pod, name]));
             }
-            let request = format!("spark.kubernetes.{pod}.request.cores");
-            conf.overlay(&request, spec.text(&[pod, "coreRequest"]));
-            conf.overlay(&conf::image_key(role), spec.text(&[pod, "image"]));
+            let request = format_args!("spark.kubernetes.{pod}.request.cores");
+            conf.overlay(request, spec.text(&[pod, "coreRequest"]));
+            conf.overlay(conf::image_key(role), spec.text(&[pod, "image"]));
             let in_template = policy::template_account(spec.at(&[pod, "template"]));
             let account = spec.text(&[pod, "serviceAccount"]).or(in_template);
-            conf.overlay(&conf::account_key(role), account);
+            conf.overlay(conf::account_key(role), account);
         }
         conf
     }

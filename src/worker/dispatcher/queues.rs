@@ -106,7 +106,7 @@ impl Dispatcher {
                     .await?
             }
         };
-        let obstacles = kinds.clone().map(|kind| (queue::obstacle(&destinations, &kind), kind));
+        let obstacles = kinds.each_ref().map(|kind| (queue::obstacle(&destinations, kind), kind));
         let plan = queue::plan(
             candidates,
             &mut state.served,
@@ -128,8 +128,8 @@ impl Dispatcher {
         let at_capacity = plan.waiting_for.map(|limit| {
             Wait::new("AtCapacity", format!("target {} is at its limit of {limit}", target.name))
         });
-        let wait = |(obstacle, kind): (Option<Wait>, Kind)| {
-            Some((kind, obstacle.or(at_capacity.clone())?))
+        let wait = |(obstacle, kind): (Option<Wait>, &Kind)| {
+            Some((kind.clone(), obstacle.or(at_capacity.clone())?))
         };
         let waits: BTreeMap<_, _> = obstacles.into_iter().filter_map(wait).collect();
         if waits != state.waits {
