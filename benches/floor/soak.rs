@@ -7,58 +7,70 @@ use futures::{StreamExt, stream};
 use crate::{
     measure::{millis, quantile, time},
     rig::{self, Rig},
+    submit::{BARE_TABLES, BARE_WRITE},
     support::*,
 };
 
-const JOBS_PER_SECOND: u32 = 20;
+/// At twice this, the API server alone takes a core, and the figures are those of its queue.
+const JOBS_PER_SECOND: u32 = 10;
 const PERIOD: Duration = Duration::from_mins(3);
 const PERIODS: u32 = 10;
+
+/// One job's times, each with a floor in which the service has no part.
+struct Life {
+    submit: Duration,
+    bare_write: Duration,
+    whole: Duration,
+    status_write: Duration,
+}
 
 pub async fn run(servers: &Servers) {
     let terms = json!({"resource_ttl": "5s", "record_ttl": "20s"});
     let config = json!({"event_retention": "30s", "targets": {"etl": terms}});
     let rig = Rig::start(World::on(servers).await, config).await;
+    let bare = World::on(servers).await;
+    bare.execute(BARE_TABLES).await;
     println!(
-        "\n| Minute | Memory | Tables | Job rows | Submit, median | p99 | Whole life, median | A status write, median |"
+        "\n| Minute | Memory | Tables | Job rows | Submit | p99 | A bare write | Whole life | A status write |"
     );
-    println!("|---|---|---|---|---|---|---|---|");
+    println!("|---|---|---|---|---|---|---|---|---|");
     for period in 1..=PERIODS {
         let start = tokio::time::Instant::now();
         let lives = stream::iter(0..JOBS_PER_SECOND * PERIOD.as_secs() as u32)
             .then(|n| {
                 tokio::time::sleep_until(start + n * Duration::from_secs(1) / JOBS_PER_SECOND)
             })
-            .map(|()| live(&rig));
-        let (submits, lives, writes): (Vec<_>, Vec<_>, Vec<_>) =
-            lives.buffer_unordered(1000).collect().await;
+            .map(|()| live(&rig, &bare));
+        let lives: Vec<_> = lives.buffer_unordered(1000).collect().await;
+        let at = |share, time: fn(&Life) -> _| quantile(lives.iter().map(time).map(millis), share);
         println!(
-            "| {} | {:.0} MB | {} MB | {} | {:.1} ms | {:.1} ms | {:.0} ms | {:.1} ms |",
+            "| {} | {:.0} MB | {} MB | {} | {:.1} ms | {:.1} ms | {:.1} ms | {:.0} ms | {:.1} ms |",
             period * PERIOD.as_secs() as u32 / 60,
             rig.replica.memory(),
             rig.world.number("select pg_database_size(current_database()) / 1e6").await,
             rig.world.number("select count(*) from jobs").await,
-            quantile(submits.clone(), 0.5),
-            quantile(submits, 0.99),
-            quantile(lives, 0.5),
-            quantile(writes, 0.5),
+            at(0.5, |life| life.submit),
+            at(0.99, |life| life.submit),
+            at(0.5, |life| life.bare_write),
+            at(0.5, |life| life.whole),
+            at(0.5, |life| life.status_write),
         );
     }
 }
 
-/// Gives the times to the job's acceptance and to its end. The third is the floor: that of a status
-/// write, in which the service has no part.
-async fn live(rig: &Rig) -> (f64, f64, f64) {
+async fn live(rig: &Rig, bare: &World) -> Life {
+    let bare_write = time(bare.execute(BARE_WRITE)).await;
     let started = Instant::now();
     let job = rig::submit(rig).await;
-    let accepted = started.elapsed();
+    let submit = started.elapsed();
     let mut events = rig.events_of(Some(&job)).await;
     events.next("Created").await;
     let write = async |state| {
         rig.world.admin.set_status(&path_of(&job), &kubeflow_status(state)).await.unwrap()
     };
     write("SUBMITTED").await;
-    let floor = time(write("RUNNING")).await;
+    let status_write = time(write("RUNNING")).await;
     write("COMPLETED").await;
     events.next("COMPLETED").await;
-    (millis(accepted), millis(started.elapsed()), millis(floor))
+    Life { submit, bare_write, whole: started.elapsed(), status_write }
 }

@@ -13,10 +13,10 @@ use crate::{
 
 const ROUND: Duration = Duration::from_secs(4);
 
-const BARE_TABLES: &str = "
+pub const BARE_TABLES: &str = "
     create table jobs (id bigserial primary key, body text);
     create table events (id bigserial primary key, job bigint, reason text)";
-const BARE_WRITE: &str = "begin;
+pub const BARE_WRITE: &str = "begin;
 insert into jobs (body) values (repeat('x', 1024));
 insert into events (job, reason) values (lastval(), 'Queued');
 commit;";
