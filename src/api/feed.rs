@@ -5,7 +5,7 @@
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use parking_lot::Mutex;
-use tokio::sync::mpsc;
+use tokio::sync::{Notify, mpsc};
 use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
@@ -25,6 +25,7 @@ type Batch = Arc<[Event]>;
 pub struct Feed {
     /// By job, or under `None` for those who want every event.
     subscribers: Mutex<HashMap<Option<Uuid>, Vec<mpsc::Sender<Batch>>>>,
+    joined: Notify,
 }
 
 /// Gets every event that the reader comes to after it was made, until it has fallen behind.
@@ -44,6 +45,7 @@ impl Feed {
     pub fn subscribe(self: &Arc<Self>, job: Option<Uuid>) -> Subscription {
         let (sender, batches) = mpsc::channel(SLACK);
         self.subscribers.lock().entry(job).or_default().push(sender);
+        self.joined.notify_one();
         Subscription { feed: self.clone(), job, batches }
     }
 
@@ -53,10 +55,12 @@ impl Feed {
             match self.pass(&store, position).await {
                 Ok((reached, has_more)) => {
                     position = reached;
-                    // With nobody listening, a commit is not worth a query.
                     let news = async {
-                        while signal.changed().await.is_ok() && self.subscribers.lock().is_empty() {
+                        // With nobody listening, a commit is not worth waking for.
+                        while self.subscribers.lock().is_empty() {
+                            self.joined.notified().await;
                         }
+                        signal.changed().await
                     };
                     if !has_more {
                         _ = tokio::time::timeout(POLL, news).await;

@@ -86,7 +86,9 @@ impl Store {
             .bind(Vec::from_iter(jobs().map(|job| Json(&job.documents.warnings))))
             .bind(Json(&batch.events));
         self.run(call).await?;
-        self.signals.broadcast(batch.signals);
+        // This replica dispatches them, and its next write tells the others. Woken now, they would
+        // only race it for the claim.
+        batch.signals.into_iter().for_each(|signal| self.signals.raise(signal));
         jobs().for_each(|job| (self.observer)(&job.change));
         Ok(())
     }

@@ -57,8 +57,10 @@ async fn a_replica_tells_the_others_what_it_has_written() {
     };
     service.ask("Pause", json!({"target": world.namespace})).await;
     assert_eq!(told().await, json!(["Room"]));
-    service.submit(kubeflow_job()).await;
-    assert_eq!(told().await, json!(["Events", "Arrival"]));
+    // An arrival is its own replica's business, so the next news is of the cancellation.
+    let job = service.submit(kubeflow_job()).await;
+    service.ask("CancelJob", json!({"jobId": job.id})).await;
+    assert_eq!(told().await, json!(["Events", "Room"]));
 }
 
 #[tokio::test]
