@@ -37,7 +37,7 @@ pub async fn one_caller(servers: &Servers) {
     let create = async || time(rig.create_directly(&manifest)).await;
     let runs = Turns { count: 10, calls: 50 };
     compare_times("SubmitJob, one caller, in turns of 50 calls", runs, submit, create).await;
-    // Each call then finds the processor's caches cold, and the other's last write still in hand.
+    // Each call then runs in the wake of the other's.
     compare_times("SubmitJob, one caller, in turns of one call", 300, submit, create).await;
 }
 
