@@ -15,6 +15,7 @@ use crate::{
 const JOBS_PER_SECOND: u32 = 10;
 const PERIOD: Duration = Duration::from_mins(3);
 const PERIODS: u32 = 10;
+const JOBS_PER_PERIOD: u32 = JOBS_PER_SECOND * PERIOD.as_secs() as u32;
 
 /// One job's times, each with a floor in which the service has no part.
 struct Life {
@@ -34,9 +35,10 @@ pub async fn run(servers: &Servers) {
         "\n| Minute | Memory | Tables | Job rows | Submit | p99 | A bare write | Whole life | A status write |"
     );
     println!("|---|---|---|---|---|---|---|---|---|");
+    let before = costs(servers, &rig).await;
     for period in 1..=PERIODS {
         let start = tokio::time::Instant::now();
-        let lives = stream::iter(0..JOBS_PER_SECOND * PERIOD.as_secs() as u32)
+        let lives = stream::iter(0..JOBS_PER_PERIOD)
             .then(|n| {
                 tokio::time::sleep_until(start + n * Duration::from_secs(1) / JOBS_PER_SECOND)
             })
@@ -56,6 +58,21 @@ pub async fn run(servers: &Servers) {
             at(0.5, |life| life.status_write),
         );
     }
+    let after = costs(servers, &rig).await;
+    let [service, postgres, log] =
+        std::array::from_fn(|n| (after[n] - before[n]) / f64::from(PERIODS * JOBS_PER_PERIOD));
+    println!(
+        "\nFor each job: {service:.1} ms of the service's processor time, {postgres:.1} ms of \
+         Postgres's, and {log:.0} KB of its log."
+    );
+}
+
+/// The service's and Postgres's processor time so far, in ms, and the write-ahead log, in KB.
+async fn costs(servers: &Servers, rig: &Rig) -> [f64; 3] {
+    let [service, postgres] = [&rig.replica.process, servers.postgres.process().unwrap()]
+        .map(|process| millis(usage::processor_time(process.id())));
+    let log = rig.world.number("select (pg_current_wal_lsn() - '0/0') / 1e3").await;
+    [service, postgres, log as f64]
 }
 
 async fn live(rig: &Rig, bare: &World) -> Life {

@@ -60,6 +60,11 @@ impl Postgres {
         format!("postgres://postgres:{}@127.0.0.1:{}/{database}", self.password, self.port)
     }
 
+    /// The server's process, unless it has crashed.
+    pub fn process(&self) -> Option<&Process> {
+        self.process.as_ref()
+    }
+
     /// Stops at once and without a checkpoint, so that the next start recovers as from a crash.
     pub fn crash(&mut self) {
         if let Some(mut process) = self.process.take() {

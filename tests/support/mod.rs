@@ -10,6 +10,7 @@ mod pods;
 mod proxy;
 mod relay;
 mod replica;
+pub mod usage;
 mod world;
 
 use std::time::{Duration, Instant};

@@ -94,21 +94,8 @@ impl Replica {
     }
 
     /// The proportional set size of the replica and its render workers, in MB.
-    #[cfg(target_os = "linux")]
     pub fn memory(&self) -> f64 {
-        let read = |path: PathBuf| fs::read_to_string(path).unwrap_or_default();
-        let threads = fs::read_dir(format!("/proc/{}/task", self.process.id())).unwrap();
-        let children =
-            String::from_iter(threads.map(|thread| read(thread.unwrap().path().join("children"))));
-        let kib = |id: &str| {
-            let sums = read(format!("/proc/{id}/smaps_rollup").into());
-            sums.lines().find_map(|line| {
-                line.strip_prefix("Pss:")?.trim_end_matches("kB").trim().parse::<f64>().ok()
-            })
-        };
-        let own = self.process.id().to_string();
-        children.split_whitespace().chain([own.as_str()]).filter_map(kib).sum::<f64>() * 1024.0
-            / 1e6
+        usage::memory(self.process.id())
     }
 }
 
