@@ -2,6 +2,7 @@
 
 use std::{
     collections::HashMap,
+    pin::pin,
     time::{Duration, Instant},
 };
 
@@ -34,11 +35,7 @@ pub async fn latency(servers: &Servers) {
     let round = async || {
         let (state, version) =
             (states.next().unwrap(), version_of(&admin.get(&collection).await.unwrap()));
-        let watch = admin.watch(&collection, &version.to_string()).await.unwrap().take(STREAMS);
-        let name =
-            |change: &Value| change["object"]["metadata"]["name"].as_str().unwrap().to_owned();
-        let bare =
-            watch.map_ok(|change| (name(&change), Instant::now())).try_collect::<HashMap<_, _>>();
+        let bare = bare_arrivals(&rig.world, version);
         let start = tokio::time::Instant::now();
         let writes = jobs.iter().zip(&mut streams).zip(1..).map(async |((job, events), number)| {
             tokio::time::sleep_until(start + number * Duration::from_millis(10)).await;
@@ -50,7 +47,6 @@ pub async fn latency(servers: &Servers) {
             (name_of(job), written, tokio::join!(admin.set_status(&path, &status), arrival).1)
         });
         let (writes, bare) = tokio::join!(join_all(writes), bare);
-        let bare = bare.unwrap();
         let ours = writes.iter().map(|(_, written, arrived)| millis(*arrived - *written));
         let floor = writes.iter().map(|(name, written, _)| millis(bare[*name] - *written));
         let both = |share| [quantile(ours.clone(), share), quantile(floor.clone(), share)];
@@ -60,6 +56,24 @@ pub async fn latency(servers: &Servers) {
     let [a, b, c, d] = medians(round).await;
     report("Status write to a client's event, median", "ms", [a, b]);
     report("Status write to a client's event, p99", "ms", [c, d]);
+}
+
+/// When a bare watch from `version` shows each resource's change.
+async fn bare_arrivals(world: &World, mut version: u64) -> HashMap<String, Instant> {
+    let mut arrivals = HashMap::new();
+    // A busy API server drops a watch that it has fallen behind on, so this one resumes.
+    loop {
+        let watch = world.admin.watch(&world.collection(), &version.to_string()).await.unwrap();
+        let mut watch = pin!(watch);
+        while let Some(change) = watch.try_next().await.unwrap() {
+            let name = change["object"]["metadata"]["name"].as_str().expect("a resource");
+            arrivals.insert(name.to_owned(), Instant::now());
+            if arrivals.len() == STREAMS {
+                return arrivals;
+            }
+            version = version_of(&change["object"]);
+        }
+    }
 }
 
 pub async fn footprint(servers: &Servers) {
