@@ -9,10 +9,8 @@ const MOST_STEAL: f64 = 0.05;
 pub async fn medians<const N: usize>(mut round: impl AsyncFnMut() -> [f64; N]) -> [f64; N] {
     let mut kept = Vec::new();
     for _ in 0..3 * ROUNDS {
-        let (stolen, total) = cpu_ticks();
-        let figures = round().await;
-        let (stolen_now, total_now) = cpu_ticks();
-        if stolen_now - stolen <= MOST_STEAL * (total_now - total) {
+        let (figures, steal) = with_steal(round()).await;
+        if steal <= MOST_STEAL {
             kept.push(figures);
         }
         if kept.len() == ROUNDS {
@@ -20,6 +18,14 @@ pub async fn medians<const N: usize>(mut round: impl AsyncFnMut() -> [f64; N]) -
         }
     }
     panic!("the host steals more than 5% of the CPU in most rounds; try again later");
+}
+
+/// Also gives the share of the processors' time that the host took meanwhile.
+pub async fn with_steal<T>(work: impl Future<Output = T>) -> (T, f64) {
+    let (stolen, total) = cpu_ticks();
+    let result = work.await;
+    let (stolen_now, total_now) = cpu_ticks();
+    (result, (stolen_now - stolen) / (total_now - total).max(1.0))
 }
 
 /// How often two calls take turns in a round, and how often each is made in its turn.

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use futures::{StreamExt, stream};
 
 use crate::{
-    measure::{millis, quantile, time},
+    measure::{millis, quantile, time, with_steal},
     rig::{self, Rig},
     submit::{BARE_TABLES, BARE_WRITE},
     support::*,
@@ -32,9 +32,9 @@ pub async fn run(servers: &Servers) {
     let bare = World::on(servers).await;
     bare.execute(BARE_TABLES).await;
     println!(
-        "\n| Minute | Memory | Tables | Job rows | Submit | p99 | A bare write | Whole life | A status write |"
+        "\n| Minute | Memory | Tables | Job rows | Submit | p99 | A bare write | Whole life | A status write | Steal |"
     );
-    println!("|---|---|---|---|---|---|---|---|---|");
+    println!("|---|---|---|---|---|---|---|---|---|---|");
     let before = costs(servers, &rig).await;
     for period in 1..=PERIODS {
         let start = tokio::time::Instant::now();
@@ -43,10 +43,10 @@ pub async fn run(servers: &Servers) {
                 tokio::time::sleep_until(start + n * Duration::from_secs(1) / JOBS_PER_SECOND)
             })
             .map(|()| live(&rig, &bare));
-        let lives: Vec<_> = lives.buffer_unordered(1000).collect().await;
+        let (lives, steal) = with_steal(lives.buffer_unordered(1000).collect::<Vec<_>>()).await;
         let at = |share, time: fn(&Life) -> _| quantile(lives.iter().map(time).map(millis), share);
         println!(
-            "| {} | {:.0} MB | {} MB | {} | {:.1} ms | {:.1} ms | {:.1} ms | {:.0} ms | {:.1} ms |",
+            "| {} | {:.0} MB | {} MB | {} | {:.1} ms | {:.1} ms | {:.1} ms | {:.0} ms | {:.1} ms | {:.1}% |",
             period * PERIOD.as_secs() as u32 / 60,
             rig.replica.memory(),
             rig.world.number("select pg_database_size(current_database()) / 1e6").await,
@@ -56,6 +56,7 @@ pub async fn run(servers: &Servers) {
             at(0.5, |life| life.bare_write),
             at(0.5, |life| life.whole),
             at(0.5, |life| life.status_write),
+            100.0 * steal,
         );
     }
     let after = costs(servers, &rig).await;
