@@ -38,7 +38,7 @@ async fn short_run() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-#[ignore = "takes half an hour"]
+#[ignore = "takes a quarter of an hour or more"]
 async fn long_run() {
     run(Plan { jobs: 10_000, faults: 200, live_jobs: 200 }).await;
 }
