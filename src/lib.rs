@@ -30,6 +30,10 @@ mod service;
 #[cfg(feature = "server")]
 mod cluster;
 #[cfg(feature = "server")]
+mod oidc;
+#[cfg(feature = "server")]
+mod outbound;
+#[cfg(feature = "server")]
 mod render;
 #[cfg(feature = "server")]
 mod store;

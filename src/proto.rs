@@ -20,12 +20,25 @@ pub(crate) static DESCRIPTOR_POOL: std::sync::LazyLock<prost_reflect::Descriptor
 /// The message as grpcurl shows it.
 #[cfg(feature = "server")]
 pub(crate) fn to_json<M: prost::Name>(message: &M) -> serde_json::Value {
+    to_json_with(message, &prost_reflect::SerializeOptions::new())
+}
+
+#[cfg(feature = "server")]
+pub(crate) fn to_json_with<M: prost::Name>(
+    message: &M,
+    options: &prost_reflect::SerializeOptions,
+) -> serde_json::Value {
     let descriptor = DESCRIPTOR_POOL
         .get_message_by_name(&M::full_name())
         .expect("it is one of the API's messages");
     let message =
         prost_reflect::DynamicMessage::decode(descriptor, message.encode_to_vec().as_slice());
-    message.ok().and_then(|message| serde_json::to_value(message).ok()).unwrap_or_default()
+    message
+        .ok()
+        .and_then(|message| {
+            message.serialize_with_options(serde_json::value::Serializer, options).ok()
+        })
+        .unwrap_or_default()
 }
 
 impl JobState {

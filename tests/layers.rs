@@ -6,7 +6,7 @@ use regex::Regex;
 
 /// Each module of `src/` with what it must never name.
 const FORBIDDEN: [(&str, &str); 9] = [
-    ("api", "worker store cluster render webhook operator diagnosis sqlx kube"),
+    ("api", "worker store cluster render webhook oidc operator diagnosis sqlx kube"),
     ("worker", "api proto tonic sqlx kube"),
     ("service", "api worker proto tonic axum sqlx kube"),
     ("render", "api worker service store cluster proto"),

@@ -105,18 +105,21 @@ pub async fn run(servers: &Servers) {
     for name in Flood::ALL.iter().map(|flood| format!("{flood:?}")).chain(["All".to_owned()]) {
         let peak = Cell::new(0.0_f64);
         let round = async || {
-            let idle = p99(&modest).await;
-            let _callers = start(&replica.address, &name);
-            let watch_memory = async {
-                loop {
+            // Reading the memory stalls both this task and the replica, so it is not done during a p99.
+            let watch_memory = async |seconds| {
+                for _ in 0..10 * seconds {
                     peak.set(peak.get().max(replica.memory()));
                     sleep(Duration::from_millis(100)).await;
                 }
             };
-            tokio::select! {
-                flooded = p99(&modest) => [flooded, idle],
-                () = watch_memory => unreachable!(),
-            }
+            // The last flood needs a moment to end.
+            sleep(Duration::from_secs(2)).await;
+            let idle = p99(&modest).await;
+            let _callers = start(&replica.address, &name);
+            watch_memory(2).await;
+            let flooded = p99(&modest).await;
+            watch_memory(2).await;
+            [flooded, idle]
         };
         let figures = medians(round).await;
         report(&format!("{name}, peak {:.0} MB: p99 of SubmitJob", peak.get()), "ms", figures);
@@ -125,8 +128,6 @@ pub async fn run(servers: &Servers) {
 
 /// Of 500 submissions in about five seconds, none of which may fail.
 async fn p99(caller: &Service) -> f64 {
-    // What came before needs a moment to end, or to begin.
-    sleep(Duration::from_secs(2)).await;
     let mut times = Vec::new();
     for _ in 0..500 {
         times.push(millis(time(rig::submit(caller)).await));

@@ -6,6 +6,7 @@
 #[path = "../../tests/support/mod.rs"]
 mod support;
 
+mod console;
 mod diagnosis;
 mod dispatch;
 mod flood;

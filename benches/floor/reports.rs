@@ -1,8 +1,9 @@
-//! A day's summary and a month's usage, with a million jobs stored against a hundred thousand.
+//! A summary, a month's usage and the console, with a million jobs stored against a hundred thousand.
 
 use jiff::{Timestamp, ToSpan, tz::TimeZone};
 
 use crate::{
+    console,
     history::{side_by_side, with_history},
     measure::time,
     rig::Rig,
@@ -35,6 +36,7 @@ pub async fn run(servers: &Servers) {
         .await
     };
     side_by_side("GetUsage over 30 days", &large, &small, usage).await;
+    console::run(&large, &small).await;
 }
 
 fn total(groups: &Value) -> i64 {

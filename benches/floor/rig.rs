@@ -15,7 +15,7 @@ use futures::{Stream, StreamExt, stream};
 
 use crate::support::*;
 
-const TOKEN: &str = "benchmark";
+pub const TOKEN: &str = "benchmark";
 
 pub struct Rig {
     pub world: World,

@@ -18,6 +18,8 @@ from .kube import (
 )
 from .settings import ROOT, RUN_LABEL, Options
 
+SPARK_UI_RULE = {"apiGroups": [""], "resources": ["pods/proxy"], "verbs": ["get", "create"]}
+
 
 def powerless_account(run_name: str) -> str:
     return f"{run_name}-powerless"
@@ -25,7 +27,7 @@ def powerless_account(run_name: str) -> str:
 
 @contextmanager
 def installed(kube: Kube, options: Options, name: str) -> Iterator[str]:
-    """Gives a token with the rights of deploy/rbac.yaml in each namespace, and no others."""
+    """Gives a token with the rights of deploy/rbac.yaml and for Spark UIs, and no others."""
     namespaces = sorted(set(options.namespaces.values()))
     for namespace in namespaces:
         if kube.get(ACCOUNT, namespace, options.account) is None:
@@ -51,6 +53,8 @@ def service_rights(name: str, home: str) -> list[Object]:
     manifests = list(yaml.safe_load_all((ROOT / "deploy/rbac.yaml").read_text()))
     for manifest in manifests:
         manifest["metadata"]["name"] = name
+        if manifest["kind"] == "Role":
+            manifest["rules"].append(SPARK_UI_RULE)
         if manifest["kind"] == "RoleBinding":
             manifest["roleRef"]["name"] = name
             manifest["subjects"] = [{"kind": "ServiceAccount", "name": name, "namespace": home}]

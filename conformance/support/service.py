@@ -56,6 +56,7 @@ def running(
         f"--config={scratch}/config.json",
         f"--kubeconfig={scratch}/kubeconfig.json",
         f"--listen={address}",
+        "--ui-listen=127.0.0.1:0",
     ]
     if options.files_host:
         command.append(f"--files-listen={options.files_host}:0")

@@ -14,10 +14,17 @@ from support.programs import ProgramError
 from support.service import resolve_targets
 
 REMOTE = {"kubeconfig": "/etc/west.yaml"}
+CONSOLE = {"enabled": True, "host": "console.example", "tlsSecret": "console-tls"}
+SPARK_UI = {"enabled": True, "ingress": {"enabled": True, "host": "ui.example"}}
+PROVIDER = {"name": "corp", "issuer": "https://login.example"}
 
 
 def with_target(**target):
     return {"config": {"targets": {"etl": target}}}
+
+
+def with_provider(**provider):
+    return {"config": {"auth": {"oidc": [provider]}}}
 
 
 def pod_of(objects):
@@ -181,9 +188,15 @@ def test_values_with_a_bom_crlf_and_a_document_marker_give_the_same(tmp_path):
     assert render({}, base=saved) == render({})
 
 
+def manuals_values(key):
+    """The manual's one example that sets `key`."""
+    blocks = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/deployment.md").read_text(), re.S)
+    [values] = [values for values in map(yaml.safe_load, blocks) if key in values]
+    return values
+
+
 def test_the_manuals_values_give_a_target_on_two_clusters(tmp_path):
-    [values] = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/deployment.md").read_text(), re.S)
-    objects = render(yaml.safe_load(values))
+    objects = render(manuals_values("initContainers"))
     target = resolve_targets(config_of(objects), tmp_path)["etl"]
     assert set(target["clusters"]) == {"default", "west"}
     assert [plugin["name"] for plugin in pod_of(objects)["spec"]["initContainers"]] == ["plugin"]
@@ -324,6 +337,115 @@ def test_a_network_policy_opens_no_port_to_everyone():
     assert names["values"] == ["firesteel", "firesteel-uninstall"]
 
 
+@pytest.mark.parametrize(
+    "values",
+    [
+        {},
+        # As `helm upgrade --reuse-values` has it for a release without these sections.
+        {"ingress": None, "sparkUi": None},
+        {"ingress": CONSOLE | {"enabled": False}, "sparkUi": SPARK_UI | {"enabled": False}},
+    ],
+)
+def test_ingresses_and_spark_uis_are_only_on_request(values):
+    policy = {"enabled": True, "clients": [{"podSelector": {}}]}
+    text = helm("template", values | {"networkPolicy": policy})
+    assert re.findall("kind: Ingress|ui-listen|spark-ui|pods/proxy|public_url|ui_url", text) == []
+
+
+def test_each_ingress_leads_to_its_port_of_the_service():
+    def rule(host, port):
+        backend = {"service": {"name": "blue-firesteel", "port": {"number": port}}}
+        paths = [{"path": "/", "pathType": "Prefix", "backend": backend}]
+        return {"host": host, "http": {"paths": paths}}
+
+    values = {
+        "ingress": CONSOLE | {"className": "inner", "annotations": {"example.com/tls": "true"}},
+        "sparkUi": SPARK_UI | {"port": 4040},
+        "service": {"port": 443},
+    }
+    console, spark_ui = of_kind("Ingress", render(values, release="blue"))
+    assert console["metadata"]["name"] == "blue-firesteel"
+    assert console["metadata"]["annotations"] == {"example.com/tls": "true"}
+    assert console["spec"] == {
+        "ingressClassName": "inner",
+        "tls": [{"hosts": ["console.example"], "secretName": "console-tls"}],
+        "rules": [rule("console.example", 443)],
+    }
+    assert spark_ui["metadata"]["name"] == "blue-firesteel-spark-ui"
+    assert "annotations" not in spark_ui["metadata"]
+    assert spark_ui["spec"] == {"rules": [rule("ui.example", 4040)]}
+
+
+@pytest.mark.parametrize(
+    ("given", "urls"),
+    [
+        ({}, ("https://console.example", "http://ui.example")),
+        ({"public_url": "https://a.example"}, ("https://a.example", "http://ui.example")),
+        ({"ui_url": "https://b.example"}, ("https://console.example", "https://b.example")),
+    ],
+)
+def test_the_ingresses_give_the_urls_that_the_configuration_lacks(given, urls):
+    objects = render({"ingress": CONSOLE, "sparkUi": SPARK_UI, "config": given})
+    config = yaml.safe_load(config_of(objects))
+    assert (config["public_url"], config["ui_url"]) == urls
+    assert config["files"]["url"] == OWN_SERVICE
+
+
+def test_pods_of_another_cluster_fetch_files_through_the_ingress():
+    config = {"clusters": {"default": {}, "west": REMOTE}, "targets": {"etl": {"clusters": "west"}}}
+    rendered = yaml.safe_load(config_of(render({"ingress": CONSOLE, "config": config})))
+    assert (rendered["public_url"], rendered.get("files")) == ("https://console.example", None)
+
+
+@pytest.mark.parametrize(
+    ("plaintext", "name"), [(False, "https-spark-ui"), (True, "http-spark-ui")]
+)
+def test_spark_uis_get_a_port_and_the_right_to_reach_drivers(plaintext, name):
+    clients = [{"podSelector": {"matchLabels": {"app": "proxy"}}}]
+    objects = render(
+        {
+            "sparkUi": {"enabled": True, "port": 4040},
+            "networkPolicy": {"enabled": True, "clients": clients},
+            "allowPlaintext": plaintext,
+        }
+    )
+    [container] = pod_of(objects)["spec"]["containers"]
+    assert "--ui-listen=0.0.0.0:4040" in container["args"]
+    assert {"name": "spark-ui", "containerPort": 4040} in container["ports"]
+    ports = service_named("firesteel", objects)["spec"]["ports"]
+    assert ports[1:] == [{"name": name, "port": 4040, "targetPort": "spark-ui"}]
+    admitted = only("NetworkPolicy", objects)["spec"]["ingress"]
+    assert {"ports": [{"port": "spark-ui"}], "from": clients} in admitted
+    proxy = {("", "pods/proxy", "get"), ("", "pods/proxy", "create")}
+    assert rights(service_roles(objects)["spark"]["rules"]) == service_rights() | proxy
+    assert of_kind("Ingress", objects) == []
+    assert "ui_url" not in config_of(objects)
+
+
+def test_an_openid_provider_passes_whole_and_its_secret_lies_beside_the_configuration():
+    provider = PROVIDER | {
+        "audience": "api",
+        "client_id": "0123",
+        "client_secret_file": "client-secret",
+        "scopes": ["email", "groups"],
+        "groups_claim": "roles",
+    }
+    grants = [{"who": ["oidc:corp:ada", "group:corp:data"], "role": "viewer"}]
+    auth = {"oidc": [provider], "grants": grants}
+    objects = render({"config": {"auth": auth}, "secretFiles": [{"name": "corp"}]})
+    rendered = yaml.safe_load(config_of(objects))["auth"]
+    assert (rendered["oidc"], rendered["grants"]) == ([provider], grants)
+    sources = pod_of(objects)["spec"]["volumes"][0]["projected"]["sources"]
+    assert {"secret": {"name": "corp"}} in sources
+
+
+def test_the_service_takes_the_manuals_values_for_the_console(tmp_path):
+    objects = render(manuals_values("ingress"))
+    (tmp_path / "client-secret").write_text("a-client-secret")
+    assert len(of_kind("Ingress", objects)) == 2
+    assert set(resolve_targets(config_of(objects), tmp_path)) == {"etl"}
+
+
 def test_alerts_select_what_the_service_monitor_scrapes():
     alerts = {
         "enabled": True,
@@ -384,6 +506,28 @@ REFUSALS = {
         "networkPolicy": {"enabled": True, "clients": [{"podSelector": {}}]},
         "serviceMonitor": {"enabled": True},
     },
+    "\ningress.host: is required": {"ingress": {"enabled": True}},
+    "/ingress/host": {"ingress": CONSOLE | {"host": "https://console.example"}},
+    "sparkUi.ingress.host: is required": {"sparkUi": SPARK_UI | {"ingress": {"enabled": True}}},
+    '"console.example" is the console\'s host too': {
+        "ingress": CONSOLE,
+        "sparkUi": SPARK_UI | {"ingress": CONSOLE},
+    },
+    '"ui.example" is the console\'s host too': {
+        "config": {"public_url": "https://UI.example:8443/"},
+        "sparkUi": SPARK_UI,
+    },
+    "config.ui_url: is the console's URL too": {
+        "ingress": CONSOLE,
+        "config": {"ui_url": "https://console.example/"},
+    },
+    "sparkUi.port: is service.port or": {"sparkUi": {"enabled": True, "port": 50052}},
+    "missing property 'issuer'": with_provider(name="corp", audience="api"),
+    "oidc[0]: needs audience, client_id or both": with_provider(**PROVIDER),
+    "'client_secret' not allowed": with_provider(**PROVIDER, client_id="a", client_secret="b"),
+    'oidc[0].client_secret_file: nothing provides "b"': with_provider(
+        **PROVIDER, client_id="a", client_secret_file="b"
+    ),
     'there is no alert "Down"': {"alerts": {"disabled": ["Down"]}},
 }
 

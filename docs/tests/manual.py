@@ -11,6 +11,7 @@ FENCE = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 VOLATILE = [
     (r"\b\d\d:\d\d:\d\d\b", "TIME"),
     (r"\b(pi-\d{8}|totals)-[a-z2-7]{10}\b", r"\1-SUFFIX"),
+    (r"http://127\.0\.0\.1:\d+/jobs/[\da-f-]{36}$", "LINK"),
     (r"(?<= after )[\d.ms]+$", "DURATION"),
     (r".*Pi is roughly [23]\..*", "PI"),
 ]

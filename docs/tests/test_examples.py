@@ -11,6 +11,7 @@ JOBS = [name for name in FILES if "\nkind: Spark" in manual.read(f"examples/{nam
 CONFIGS = [
     manual.read("examples/config.yaml"),
     *manual.blocks("docs/configuration.md", "yaml"),
+    *manual.blocks("docs/console.md", "yaml"),
     *manual.blocks("docs/files.md", "yaml"),
     *manual.blocks("docs/notifications.md", "yaml"),
 ]

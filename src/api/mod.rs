@@ -2,15 +2,16 @@
 //! [`Service`](crate::service::Service), and encodes the answer. Generated types go no further down.
 
 mod connect;
+mod console;
 mod convert;
 mod downloads;
 mod gate;
 mod grpc;
-mod links;
 mod notification;
 pub mod paging;
 mod status;
 mod tls;
+pub mod usage_table;
 
 use std::{
     future::ready,
@@ -29,6 +30,7 @@ use tonic::{
 };
 
 pub use connect::openapi::document as openapi;
+pub use console::spark_ui::routes as spark_ui_routes;
 pub use downloads::routes as file_routes;
 #[cfg(feature = "dev")]
 pub use tls::crypto_provider;
@@ -41,17 +43,22 @@ pub const ENCODINGS: Encodings =
 
 static OPENAPI: LazyLock<String> = LazyLock::new(openapi);
 
-/// What `--listen` serves: every call, as gRPC and as Connect, and the files.
-pub fn all_routes(service: &Arc<Service>, shutdown: &CancellationToken) -> anyhow::Result<Router> {
+/// What `--listen` serves: every call, as gRPC and as Connect, the console, and the files.
+/// `ui_port` is that of `--ui-listen`.
+pub fn all_routes(
+    service: &Arc<Service>,
+    ui_port: Option<u16>,
+    shutdown: &CancellationToken,
+) -> anyhow::Result<Router> {
     let guarded = gate::guard(grpc::routes(service)?.into_axum_router(), service.clone());
     let calls = Routes::from(guarded).add_service(grpc::health(service.clone(), shutdown.clone()));
     let description =
         async || ([(http::header::CONTENT_TYPE, "application/json")], OPENAPI.as_str());
     let calls = calls.into_axum_router().layer(from_fn(connect::translate));
-    let links = links::routes(&calls);
+    let console = console::routes(service.clone(), ui_port, calls.clone());
     Ok(calls
         .route("/openapi.json", get(description))
-        .merge(links)
+        .merge(console)
         .merge(file_routes(service.clone())))
 }
 

@@ -23,7 +23,7 @@ pub struct Connection {
     /// The service's address; https:// for TLS, which a token implies beyond loopback
     #[arg(long, global = true, env = "FIRESTEEL_SERVER", value_name = "URL", default_value = DEFAULT_SERVER)]
     server: String,
-    /// A static token, or a ServiceAccount's
+    /// A static token, an OpenID provider's or a ServiceAccount's
     #[arg(long, global = true, env = "FIRESTEEL_TOKEN", hide_env_values = true)]
     token: Option<String>,
     /// Trust this authority in place of the system's

@@ -75,10 +75,11 @@ impl Dev {
 
         let flags = Flags { file: config, kubeconfig: Some(kubeconfig.clone()), namespaces };
         let replica = serve(&stack, &flags, listen, http_listen, files_listen, telemetry).await?;
-        let address = replica.address;
+        let (address, console) = (replica.address, &replica.url);
         say!(
             "\nFiresteel listens on {address}, and keeps its data in {}. Ctrl-C stops it.\n\
-             A local runner stands in for the operator, and runs each job with spark-submit.\n\n  \
+             A local runner stands in for the operator, and runs each job with spark-submit.\n\
+             The console is at {console}\n\n  \
              firesteel --server {address} status\n  \
              grpcurl -plaintext {address} firesteel.v1.JobService/ListJobs\n  \
              kubectl --kubeconfig {} get sparkapplications.sparkoperator.k8s.io,events\n",
@@ -142,6 +143,7 @@ pub async fn serve(
         listen,
         http_listen,
         files_listen,
+        ui_listen: None,
         migrate: true,
         reload_requests: Arc::default(),
         admits: dev::is_own_user,

@@ -11,7 +11,7 @@ use crate::{
     config::Config,
     proto::TestChannelRequest,
     service::{Notification, find_channel},
-    webhook::Webhooks,
+    webhook,
 };
 
 #[derive(clap::Subcommand)]
@@ -45,8 +45,5 @@ async fn send_from_here(name: &str, file: PathBuf) -> Result<()> {
     let channel = find_channel(&settings, name).map_err(anyhow::Error::msg)?;
     let sample = Notification::sample(channel);
     let (id, body) = (sample.id.clone(), (api::ENCODINGS.notification)(sample, channel.format));
-    Webhooks::default()
-        .post(channel, &id, body)
-        .await
-        .map_err(|problem| anyhow!("channel {name}: {problem}"))
+    webhook::post(channel, &id, body).await.map_err(|problem| anyhow!("channel {name}: {problem}"))
 }

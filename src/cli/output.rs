@@ -10,7 +10,11 @@ use console::{Alignment, Style, measure_text_width, pad_str, style};
 use jiff::{SignedDuration, Timestamp, tz::TimeZone};
 use serde_json::Value;
 
-use crate::proto::{self, JobState};
+pub use crate::model::text::safe;
+use crate::{
+    model::text::is_unsafe,
+    proto::{self, JobState},
+};
 
 /// `println!` that gives an error for a closed pipe, where that one panics.
 macro_rules! say {
@@ -38,20 +42,7 @@ pub fn report(error: &anyhow::Error) {
     remark(format_args!("{} {text}", style("error:").red().bold().for_stderr()));
 }
 
-/// Spells out the characters that would move the cursor, change a terminal or reorder the line.
-pub fn safe(text: &str) -> String {
-    let mut escaped = String::with_capacity(text.len());
-    for letter in text.chars() {
-        if is_unsafe(letter) {
-            escaped.extend(letter.escape_default());
-        } else {
-            escaped.push(letter);
-        }
-    }
-    escaped
-}
-
-/// Spells out the same characters as JSON does, which leaves the data as it is.
+/// Spells out the characters that [`safe`] does, but as JSON does, which leaves the data as it is.
 pub fn safe_json(json: &str) -> String {
     let mut escaped = String::with_capacity(json.len());
     for letter in json.chars() {
@@ -62,11 +53,6 @@ pub fn safe_json(json: &str) -> String {
         }
     }
     escaped
-}
-
-fn is_unsafe(letter: char) -> bool {
-    let reorders = matches!(letter, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    reorders || (letter.is_control() && letter != '\t')
 }
 
 /// The start of a message, for a table's cell.

@@ -2,8 +2,7 @@
 
 use std::{env, net::SocketAddr, path::PathBuf, pin::pin, sync::Arc};
 
-use anyhow::{Context, Result, anyhow, ensure};
-use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD as BASE64};
+use anyhow::{Context, Result, ensure};
 use clap::builder::BoolishValueParser;
 use tokio::{
     signal::unix::{SignalKind, signal},
@@ -17,7 +16,7 @@ use super::{
 use crate::{
     cluster::Cluster,
     config::{Config, Flags},
-    model::{TokenDigest, text},
+    model::{TokenDigest, new_secret, text},
     serve::{Options, Replica, Source},
     store::{Route, Store},
     telemetry::{LogFormat, Telemetry},
@@ -43,7 +42,7 @@ impl Database {
 /// What `serve` and `dev` have in common.
 #[derive(clap::Args)]
 pub struct Listening {
-    /// The address for gRPC, JSON and uploaded files
+    /// The address for gRPC, JSON, the console and uploaded files
     #[arg(long, env = "FIRESTEEL_LISTEN", value_name = "ADDRESS", default_value = DEFAULT_SERVER)]
     pub listen: SocketAddr,
     /// The address for /metrics, /healthz and /readyz
@@ -76,6 +75,9 @@ pub struct Serve {
     kubeconfig: Option<PathBuf>,
     #[command(flatten)]
     listening: Listening,
+    /// An address for running jobs' Spark UIs, which takes the right pods/proxy [default: off]
+    #[arg(long, env = "FIRESTEEL_UI_LISTEN", value_name = "ADDRESS")]
+    ui_listen: Option<SocketAddr>,
     /// Do not migrate at start, and refuse a database that needs it
     #[arg(long, env = "FIRESTEEL_NO_MIGRATE", value_parser = BoolishValueParser::new())]
     no_migrate: bool,
@@ -171,6 +173,7 @@ impl Serve {
             listen,
             http_listen,
             files_listen,
+            ui_listen: self.ui_listen,
             migrate: !self.no_migrate,
             reload_requests: hangups()?,
             admits: |_| true,
@@ -243,11 +246,7 @@ impl Token {
     pub fn run(self) -> Result<()> {
         let Self::New { name } = self;
         ensure!(text::is_plain_name(&name), text::PLAIN_NAME);
-        let random = ring::rand::generate::<[u8; 32]>(&ring::rand::SystemRandom::new());
-        let token = format!(
-            "fst_{}",
-            BASE64.encode(random.map_err(|_| anyhow!("the system gave no random bytes"))?.expose())
-        );
+        let token = format!("fst_{}", new_secret());
         say!("{token}")?;
         let digest = TokenDigest::of(&token);
         remark(format_args!(

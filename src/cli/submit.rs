@@ -73,7 +73,7 @@ impl Manner {
     pub async fn attend(&self, client: &Client, job: Job, is_new: bool) -> Result<Exit> {
         output::warn(&job.warnings);
         if self.output.format.is_none() {
-            announce(&job, is_new);
+            announce(client, &job, is_new);
         }
         if self.follow {
             follow::follow(client, &job.id).await
@@ -86,10 +86,11 @@ impl Manner {
     }
 }
 
-pub fn announce(job: &Job, is_new: bool) {
+pub fn announce(client: &Client, job: &Job, is_new: bool) {
     let verb = if is_new { "Submitted" } else { "Already submitted" };
     let resource = job.resource.as_ref().map_or("", |resource| &resource.name);
     remark(format_args!("{verb} {resource} to target {}", safe(&job.target)));
+    remark(format_args!("See it at {}", safe(&client.link_to(&job.id))));
 }
 
 impl Render {

@@ -131,6 +131,7 @@ impl Builder {
         header.iter_mut().for_each(|header| header.set_sensitive(true));
         Ok(Client {
             transport: InterceptedService::new(endpoint.connect_lazy(), Bearer(header)),
+            url: url.trim_end_matches('/').to_owned(),
             patience: self.patience,
         })
     }
@@ -146,6 +147,7 @@ fn is_loopback(address: &str) -> bool {
 #[derive(Clone)]
 pub struct Client {
     transport: Transport,
+    url: String,
     patience: Duration,
 }
 
@@ -164,6 +166,11 @@ impl Client {
     #[must_use]
     pub fn with_patience(&self, patience: Duration) -> Self {
         Self { patience, ..self.clone() }
+    }
+
+    /// The job's page in the console, at the address that this client calls.
+    pub fn link_to(&self, job_id: &str) -> String {
+        format!("{}/jobs/{job_id}", self.url)
     }
 
     pub fn jobs(&self) -> JobServiceClient<Transport> {

@@ -104,6 +104,10 @@ impl Url {
         ))
     }
 
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
     pub fn request(
         &self,
         method: Method,

@@ -16,6 +16,7 @@ mod rights;
 mod set;
 mod warnings;
 mod watch;
+mod web;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -35,6 +36,7 @@ pub use resources::Deletion;
 pub use set::Clusters;
 pub use warnings::PodEvent;
 pub use watch::ended_by_timeout;
+pub use web::{WebPage, WebRequest};
 
 use crate::model::{Kind, Schema};
 use connection::Connection;

@@ -71,7 +71,16 @@ impl Cluster {
     }
 
     pub async fn pods_of(&self, namespace: &str, job: Uuid) -> Result<Vec<Pod>> {
-        let url = url(namespace).with("labelSelector", format!("{JOB_LABEL}={job}"));
+        self.pods_with(namespace, format!("{JOB_LABEL}={job}")).await
+    }
+
+    /// A SparkCluster's master stands in for a driver.
+    pub async fn drivers_of(&self, namespace: &str, job: Uuid) -> Result<Vec<Pod>> {
+        self.pods_with(namespace, format!("{JOB_LABEL}={job},spark-role in (driver,master)")).await
+    }
+
+    async fn pods_with(&self, namespace: &str, labels: String) -> Result<Vec<Pod>> {
+        let url = url(namespace).with("labelSelector", labels);
         let listing: Listing<Lenient<Pod>> = self.connection.get(&url).await?;
         Ok(listing.items.into_iter().map(|Lenient(pod)| pod).collect())
     }

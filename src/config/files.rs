@@ -1,4 +1,4 @@
-//! `public_url`, `storage` and the `files` section.
+//! `public_url`, `ui_url`, `storage` and the `files` section.
 
 use std::time::Duration;
 
@@ -31,6 +31,18 @@ pub fn url(entry: &Entry, findings: &mut Findings) -> Option<String> {
         entry.refuse("is no plain URL; write it like https://firesteel.example.com", findings);
     }
     Some(url?.as_str().trim_end_matches('/').to_owned())
+}
+
+/// A job's author decides what its Spark UI holds, scripts too, so it must not share the console's origin.
+pub fn ui_url(entry: &Entry, public_url: Option<&str>, findings: &mut Findings) -> Option<String> {
+    let origin = |url: &str| Some(Url::parse(url).ok()?.origin().ascii_serialization());
+    let url = url(entry, findings)?;
+    if origin(&url).as_ref() != Some(&url) {
+        entry.refuse("cannot have a path; write it like https://spark.example.com", findings);
+    } else if origin(&url) == public_url.and_then(origin) {
+        entry.refuse("is the console's own origin; give it another host name", findings);
+    }
+    Some(url)
 }
 
 pub fn storage(entry: &Entry, findings: &mut Findings) -> Option<String> {

@@ -128,7 +128,7 @@ impl Config {
             key,
             client_ca: file(tls.get("client_ca")),
         });
-        let auth = auth::read(&root.get("auth"), &cluster_names, &target_names, findings);
+        let auth = auth::read(&root.get("auth"), folder, &cluster_names, &target_names, findings);
         let channels =
             notifications::read(&root.get("notifications"), folder, &target_names, findings);
         let targets = targets.into_iter().map(|(name, mut target)| {
@@ -144,11 +144,13 @@ impl Config {
             .unwrap_or(Duration::from_hours(400 * 24));
         let usage_labels = usage::labels(&root.get("usage_labels"), findings);
         let public_url = files::url(&root.get("public_url"), findings);
+        let ui_url = files::ui_url(&root.get("ui_url"), public_url.as_deref(), findings);
         let storage = files::storage(&root.get("storage"), findings);
         let files = files::read(&root.get("files"), public_url.as_ref(), findings);
         let config = Self {
             settings: Settings {
                 public_url,
+                ui_url,
                 storage,
                 files,
                 event_retention,

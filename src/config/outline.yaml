@@ -3,6 +3,7 @@ strings: &strings {"*": string}
 
 schema:
   public_url: string
+  ui_url: string
   storage: string
   files: {url: string, max_size: string, ttl: string}
   event_retention: string
@@ -53,4 +54,12 @@ schema:
   auth:
     tokens: {"*": [string]}
     service_accounts: [{cluster!: string, audience!: string}]
+    oidc:
+      - name!: string
+        issuer!: string
+        audience: string
+        client_id: string
+        client_secret_file: string
+        scopes: [string]
+        groups_claim: string
     grants!: [{who!: [string], role!: viewer|submitter|admin, targets: [string]}]

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use jiff::Timestamp;
 use serde::Deserialize;
 
 use super::{Settings, TokenDigest};
@@ -19,7 +20,7 @@ pub enum Role {
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Grant {
-    /// Callers' names, or patterns with `*`.
+    /// Callers' and groups' names, or patterns with `*`.
     pub who: Vec<String>,
     pub role: Role,
     /// Absent: every target.
@@ -56,27 +57,39 @@ pub struct Caller {
     pub name: String,
     /// The configured token that it has shown, if that is how it is known.
     pub token: Option<TokenDigest>,
+    /// Each as `group:ISSUER:NAME`. They are known only from its token.
+    pub groups: Vec<String>,
+    /// When what it has shown runs out, if that says so.
+    pub expire_time: Option<Timestamp>,
     grants: Vec<Grant>,
 }
 
 impl Caller {
     pub fn new(name: String, grants: &[Grant]) -> Self {
-        let is_named = |grant: &&Grant| {
-            grant.who.iter().any(|pattern| wildmatch::WildMatch::new(pattern).matches(&name))
+        Self::in_groups(name, Vec::new(), grants)
+    }
+
+    pub fn in_groups(name: String, groups: Vec<String>, grants: &[Grant]) -> Self {
+        let is_meant = |pattern: &String| {
+            let pattern = wildmatch::WildMatch::new(pattern);
+            pattern.matches(&name) || groups.iter().any(|group| pattern.matches(group))
         };
-        Self { grants: grants.iter().filter(is_named).cloned().collect(), name, token: None }
+        let grants = grants.iter().filter(|grant| grant.who.iter().any(is_meant));
+        Self { grants: grants.cloned().collect(), name, token: None, groups, expire_time: None }
     }
 
     /// Everyone, where no `auth` is configured.
     pub fn anonymous() -> Self {
-        let grant = Grant { who: Vec::new(), role: Role::Admin, targets: None };
-        Self { name: "anonymous".to_owned(), token: None, grants: vec![grant] }
+        Self::everywhere("anonymous", Role::Admin)
     }
 
     /// One who is shown all of every job but its secrets, as the receivers of notifications are.
     pub fn bystander() -> Self {
-        let grant = Grant { who: Vec::new(), role: Role::Submitter, targets: None };
-        Self { name: "bystander".to_owned(), token: None, grants: vec![grant] }
+        Self::everywhere("bystander", Role::Submitter)
+    }
+
+    fn everywhere(name: &str, role: Role) -> Self {
+        Self::new(name.to_owned(), &[Grant { who: vec![name.to_owned()], role, targets: None }])
     }
 
     /// Whether the caller has `role` in `target`.
@@ -106,12 +119,12 @@ impl Caller {
         let has_lost_token = self.token.as_ref().is_some_and(|token| {
             auth.tokens.get(token).is_none_or(|holder| format!("token:{holder}") != self.name)
         });
-        let today = Self::new(self.name.clone(), &auth.grants);
+        let today = Self::in_groups(self.name.clone(), self.groups.clone(), &auth.grants);
         let still_holds = |grant: &Grant| match &grant.targets {
             None => today.is_everywhere(grant.role),
             Some(targets) => targets.iter().all(|target| today.is(grant.role, target)),
         };
-        has_lost_token || !self.grants.iter().all(still_holds)
+        has_lost_token || auth.has_dropped(&self.name) || !self.grants.iter().all(still_holds)
     }
 
     fn holding(&self, role: Role) -> impl Iterator<Item = &Grant> {

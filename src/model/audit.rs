@@ -15,7 +15,7 @@ pub struct AuditEntry {
     pub id: Uuid,
     pub time: Timestamp,
     pub actor: String,
-    /// The RPC's name, or `ReloadConfig`.
+    /// The RPC's name, `ReloadConfig` or `KillInSparkUi`.
     pub action: String,
     /// A kind and a name, such as `template:nightly`.
     pub subject: String,

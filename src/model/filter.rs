@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use super::{Cause, JobState, Labels};
 
 /// Every field that is set must match.
-#[derive(Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct JobFilter {
     pub target: Option<String>,
     pub states: BTreeSet<JobState>,
@@ -16,6 +16,8 @@ pub struct JobFilter {
     pub creator: Option<String>,
     pub template: Option<String>,
     pub request_id: Option<String>,
+    /// Only for failed jobs, which have an index for it.
+    pub ended_after: Option<Timestamp>,
     pub created_after: Option<Timestamp>,
     pub created_before: Option<Timestamp>,
     pub cluster: Option<String>,

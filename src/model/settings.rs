@@ -3,6 +3,7 @@
 use std::{
     collections::{BTreeMap, HashMap},
     fmt,
+    path::PathBuf,
     sync::Arc,
     time::Duration,
 };
@@ -15,6 +16,8 @@ use super::{Channel, FileSettings, Grant, OwnRule, Target};
 pub struct Settings {
     /// Where people reach the service, without a slash at the end.
     pub public_url: Option<String>,
+    /// Where they reach the Spark UIs.
+    pub ui_url: Option<String>,
     /// The URL of the object store for files. Nothing: Postgres.
     pub storage: Option<String>,
     pub files: FileSettings,
@@ -81,7 +84,43 @@ pub struct AuthSettings {
     pub tokens: HashMap<TokenDigest, String>,
     /// Each cluster whose accounts may call, with the audience of their tokens.
     pub service_accounts: Vec<(String, String)>,
+    pub issuers: Vec<Issuer>,
     pub grants: Vec<Grant>,
+}
+
+impl AuthSettings {
+    /// Whether `caller` is known by a token, an issuer or a cluster that is no longer configured. A grant
+    /// with a pattern outlives those.
+    pub fn has_dropped(&self, caller: &str) -> bool {
+        match caller.split_once(':') {
+            Some(("token", holder)) => !self.tokens.values().any(|known| known == holder),
+            Some(("oidc", rest)) => {
+                !self.issuers.iter().any(|issuer| rest.split(':').next() == Some(&issuer.name))
+            }
+            Some(("sa", rest)) => {
+                let mut clusters =
+                    self.service_accounts.iter().map(|(cluster, _)| cluster.as_str());
+                !clusters.any(|cluster| rest.split(':').next() == Some(cluster))
+            }
+            _ => false,
+        }
+    }
+}
+
+/// An OpenID provider whose users may call.
+#[derive(Debug)]
+pub struct Issuer {
+    pub name: String,
+    /// Exactly as its tokens have it.
+    pub url: String,
+    /// Whom a token must be meant for, to be taken by the API.
+    pub audience: String,
+    /// Without one, the console does not offer to sign in there.
+    pub client_id: Option<String>,
+    pub client_secret_file: Option<PathBuf>,
+    /// Asked for besides `openid`.
+    pub scopes: Vec<String>,
+    pub groups_claim: String,
 }
 
 /// Tokens are random and long, so a plain hash protects them, and comparing hashes leaks nothing.
@@ -91,6 +130,10 @@ pub struct TokenDigest(Vec<u8>);
 impl TokenDigest {
     pub fn of(token: &str) -> Self {
         Self(ring::digest::digest(&ring::digest::SHA256, token.as_bytes()).as_ref().to_vec())
+    }
+
+    pub fn bytes(&self) -> &[u8] {
+        &self.0
     }
 
     pub fn parse(text: &str) -> Option<Self> {

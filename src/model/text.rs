@@ -110,6 +110,24 @@ pub fn is_plain_name(name: &str) -> bool {
         && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
 }
 
+/// Spells out the characters that would move the cursor, change a terminal or reorder the line.
+pub fn safe(text: &str) -> String {
+    let mut escaped = String::with_capacity(text.len());
+    for letter in text.chars() {
+        if is_unsafe(letter) {
+            escaped.extend(letter.escape_default());
+        } else {
+            escaped.push(letter);
+        }
+    }
+    escaped
+}
+
+pub fn is_unsafe(letter: char) -> bool {
+    let reorders = matches!(letter, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    reorders || (letter.is_control() && letter != '\t')
+}
+
 /// Reads a duration such as `90s`, `1h30m` or `7d`.
 pub fn parse_duration(text: &str) -> Result<Duration, String> {
     if text == "0" {

@@ -52,6 +52,15 @@ impl<'a> SparkPod<'a> {
         SparkInfo { application_id, driver_pod: Some(self.name().to_owned()), ui_url: None }
     }
 
+    /// Spark names the port of a driver's UI, and Apache's operator that of a master's.
+    pub fn ui_port(self) -> i32 {
+        let containers = self.0.spec.iter().flat_map(|spec| &spec.containers);
+        let own = containers.filter(|container| container.name == self.container());
+        let mut ports = own.flat_map(|container| container.ports.iter().flatten());
+        let named = ports.find(|port| matches!(port.name.as_deref(), Some("spark-ui" | "web")));
+        named.map_or(4040, |port| port.container_port)
+    }
+
     /// The container that runs Spark, beside any sidecars. A template may have renamed it.
     pub fn container(self) -> &'a str {
         const NAMES: [&str; 4] =

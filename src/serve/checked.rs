@@ -11,7 +11,7 @@ use crate::{
     cluster::Credentials,
     config::{Config, Flags},
     model::Settings,
-    webhook,
+    oidc, webhook,
 };
 
 /// Changes a configuration each time that it has been read.
@@ -64,6 +64,11 @@ impl Source {
             webhook::credentials(channel)
                 .await
                 .map_err(|problem| anyhow!("channel {name}: {problem}"))?;
+        }
+        for issuer in settings.auth.iter().flat_map(|auth| &auth.issuers) {
+            oidc::client_secret(issuer)
+                .await
+                .map_err(|problem| anyhow!("issuer {}: {problem}", issuer.name))?;
         }
         warnings.iter().for_each(|warning| tracing::warn!("configuration: {warning}"));
         Ok(Checked { settings, credentials, tls, document, files })

@@ -49,6 +49,7 @@ pub struct Options {
     pub listen: SocketAddr,
     pub http_listen: Option<SocketAddr>,
     pub files_listen: Option<SocketAddr>,
+    pub ui_listen: Option<SocketAddr>,
     pub migrate: bool,
     /// Asks for the configuration to be read again at once. A change of its files needs no asking.
     pub reload_requests: Arc<Notify>,
@@ -61,6 +62,8 @@ pub struct Options {
 pub struct Replica {
     #[cfg_attr(not(feature = "dev"), expect(dead_code))]
     pub address: SocketAddr,
+    #[cfg_attr(not(feature = "dev"), expect(dead_code))]
+    pub url: String,
     server: JoinHandle<anyhow::Result<()>>,
     supervisor: Supervisor,
     shutdown: CancellationToken,
@@ -74,10 +77,13 @@ impl Replica {
         telemetry: Telemetry,
     ) -> anyhow::Result<Self> {
         api::install_crypto_provider();
+        // The Spark UIs take the same protection as the console that leads to them.
+        let addresses = [options.listen].into_iter().chain(options.ui_listen);
+        let exposed =
+            addresses.min_by_key(|address| address.ip().is_loopback()).unwrap_or(options.listen);
         // Before they are parsed, so that a change in between is not missed.
         let mut contents = contents_of(source.flags.file.clone()).await;
-        let Checked { settings, credentials, tls, document, files } =
-            source.read(options.listen).await?;
+        let Checked { settings, credentials, tls, document, files } = source.read(exposed).await?;
         contents.append(&mut contents_of(files).await);
         let (settings, tls) = (Arc::new(settings), tls.map(|tls| Arc::new(tls.into())));
         let late_service = Arc::new(OnceLock::new());
@@ -94,9 +100,13 @@ impl Replica {
         let listener = bind("--listen", options.listen).await?;
         let files_listener = options.files_listen.map(|address| bind("--files-listen", address));
         let files_listener = OptionFuture::from(files_listener).await.transpose()?;
+        let ui_listener = options.ui_listen.map(|address| bind("--ui-listen", address));
+        let ui_listener = OptionFuture::from(ui_listener).await.transpose()?;
+        let ui_address = ui_listener.as_ref().map(TcpListener::local_addr).transpose()?;
+        let url = url_of(&listener, tls.is_some())?;
         let listening_url = match &files_listener {
             Some(listener) => url_of(listener, false)?,
-            None => url_of(&listener, tls.is_some())?,
+            None => url.clone(),
         };
 
         // Each followed log is a connection, and a soft limit can be as low as 1,024 files.
@@ -127,12 +137,11 @@ impl Replica {
 
         _ = late_service.set(service.clone());
         worker::start_with_service(&context, &service);
-        let (listen, requests) = (options.listen, options.reload_requests.clone());
         let reloader = Reloader {
             context: context.clone(),
             source,
-            listen,
-            requests,
+            listen: exposed,
+            requests: options.reload_requests.clone(),
             settings,
             tls: tls.clone(),
             document,
@@ -148,12 +157,24 @@ impl Replica {
         let serve = |routes, listener, tls| {
             api::serve(routes, listener, options.admits, tls, shutdown.clone())
         };
-        let mut servers = vec![serve(api::all_routes(&service, &shutdown)?, listener, tls)];
+        let routes =
+            api::all_routes(&service, ui_address.map(|address| address.port()), &shutdown)?;
+        let mut servers = vec![serve(routes, listener, tls.clone())];
+        servers.extend(
+            ui_listener.map(|listener| serve(api::spark_ui_routes(service.clone()), listener, tls)),
+        );
         servers.extend(
             files_listener.map(|listener| serve(api::file_routes(service), listener, None)),
         );
         let server = tokio::spawn(try_join_all(servers).map_ok(drop));
-        Ok(Self { address, server, supervisor: context.supervisor.clone(), shutdown, telemetry })
+        Ok(Self {
+            address,
+            url,
+            server,
+            supervisor: context.supervisor.clone(),
+            shutdown,
+            telemetry,
+        })
     }
 
     /// Serves until `stop`. Then it answers the calls and records the creates that are under way,

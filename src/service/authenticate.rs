@@ -1,4 +1,5 @@
-//! Establishes who is calling: by a static token, a ServiceAccount's token, or a certificate.
+//! Establishes who is calling: by a static token, an OpenID provider's, a ServiceAccount's, a certificate
+//! or a session.
 
 use std::{sync::Arc, time::Duration};
 
@@ -6,7 +7,10 @@ use moka::future::Cache;
 use tokio::sync::Semaphore;
 
 use super::{Error, Result, Service};
-use crate::model::{AuthSettings, Caller, Role, TokenDigest};
+use crate::{
+    model::{AuthSettings, Caller, Role, TokenDigest},
+    oidc,
+};
 
 /// How long a revoked ServiceAccount token may still be taken.
 const REVIEW_LIFETIME: Duration = Duration::from_secs(30);
@@ -19,6 +23,8 @@ pub enum Credential<'a> {
     Token(&'a str),
     /// The common name of a certificate that the handshake has verified.
     Certificate(String),
+    /// The secret that the console has given to a browser.
+    Session(&'a str),
     /// An `authorization` header of another form.
     Unreadable,
     None,
@@ -42,48 +48,57 @@ impl Service {
     pub async fn authenticate(&self, credential: Credential<'_>) -> Result<Caller> {
         let settings = self.settings.current();
         let Some(auth) = &settings.auth else { return Ok(Caller::anonymous()) };
-        let token = match credential {
-            Credential::Token(token) => {
-                Some(TokenDigest::of(token)).filter(|digest| auth.tokens.contains_key(digest))
+        let refuse = |advice: &str| Err(Error::Unauthenticated(advice.to_owned()));
+        let caller = match credential {
+            Credential::Token(token) => self.holder_of(token, auth).await?,
+            Credential::Certificate(name) => Caller::new(format!("cert:{name}"), &auth.grants),
+            Credential::Session(secret) => Box::pin(self.caller_in_session(secret, None)).await?,
+            Credential::Unreadable => {
+                return refuse("the authorization header must be `Bearer TOKEN`");
             }
-            _ => None,
-        };
-        let name = match credential {
-            Credential::Token(_) if let Some(digest) = &token => {
-                Ok(format!("token:{}", auth.tokens[digest]))
+            Credential::None => {
+                return refuse(
+                    "send `authorization: Bearer TOKEN`, or a client certificate with a common name",
+                );
             }
-            Credential::Token(token) => (self.account_of(token, auth).await?)
-                .ok_or("the token is unknown, has expired, or is for another audience"),
-            Credential::Certificate(name) => Ok(format!("cert:{name}")),
-            Credential::Unreadable => Err("the authorization header must be `Bearer TOKEN`"),
-            Credential::None => Err(
-                "send `authorization: Bearer TOKEN`, or a client certificate with a common name",
-            ),
         };
-        let name = name.map_err(|advice| Error::Unauthenticated(advice.to_owned()))?;
-        let mut caller = Caller::new(name, &auth.grants);
-        caller.token = token;
-        if !caller.is_somewhere(Role::Viewer) {
-            let message = format!("{} has no grant; ask an admin for one", caller.name);
-            return Err(Error::Forbidden(message));
-        }
-        Ok(caller)
+        require_grant(caller)
     }
 
     /// The rights that someone has now who is not calling, such as the creator of a schedule.
-    pub(super) fn absent_caller(&self, name: &str) -> Result<Caller> {
+    pub(super) fn absent_caller(&self, name: &str, groups: &[String]) -> Result<Caller> {
         let settings = self.settings.current();
         let Some(auth) = &settings.auth else { return Ok(Caller::anonymous()) };
-        // A grant with a pattern outlives the tokens that it has matched.
-        if name
-            .strip_prefix("token:")
-            .is_some_and(|holder| !auth.tokens.values().any(|known| known == holder))
-        {
+        if auth.has_dropped(name) {
             return Err(Error::Forbidden(format!(
                 "{name} has no token any more; put the schedule as someone else"
             )));
         }
-        Ok(Caller::new(name.to_owned(), &auth.grants))
+        Ok(Caller::in_groups(name.to_owned(), groups.to_vec(), &auth.grants))
+    }
+
+    async fn holder_of(&self, token: &str, auth: &AuthSettings) -> Result<Caller> {
+        let digest = TokenDigest::of(token);
+        if let Some(holder) = auth.tokens.get(&digest) {
+            let mut caller = Caller::new(format!("token:{holder}"), &auth.grants);
+            caller.token = Some(digest);
+            return Ok(caller);
+        }
+        let claims = oidc::unverified_claims(token);
+        let mut caller = match auth.issuers.iter().find(|issuer| claims["iss"] == issuer.url) {
+            Some(issuer) => {
+                let holder = Box::pin(self.providers.holder_of(issuer, token)).await?;
+                Caller::in_groups(holder.name, holder.groups, &auth.grants)
+            }
+            None => {
+                let advice = "the token is unknown, has expired, or is for another audience";
+                let name = self.account_of(token, auth).await?;
+                Caller::new(name.ok_or(Error::Unauthenticated(advice.to_owned()))?, &auth.grants)
+            }
+        };
+        // Either way, the claims have been verified by now.
+        caller.expire_time = oidc::expire_time(&claims);
+        Ok(caller)
     }
 
     async fn account_of(&self, token: &str, auth: &AuthSettings) -> Result<Option<String>> {
@@ -122,4 +137,11 @@ impl Service {
         }
         outcome
     }
+}
+
+pub(super) fn require_grant(caller: Caller) -> Result<Caller> {
+    if caller.is_somewhere(Role::Viewer) {
+        return Ok(caller);
+    }
+    Err(Error::Forbidden(format!("{} has no grant; ask an admin for one", caller.name)))
 }

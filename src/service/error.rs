@@ -4,6 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use crate::{
     model::{Faults, secrets::Mask, text},
+    oidc,
     render::{self, PoolError},
     store,
 };
@@ -88,7 +89,7 @@ impl Error {
     }
 
     /// Whether the same call would meet it again, until someone changes something.
-    pub(super) fn is_lasting(&self) -> bool {
+    pub fn is_lasting(&self) -> bool {
         !matches!(
             self,
             Self::Aborted(_)
@@ -133,6 +134,15 @@ impl From<render::Error> for Error {
         match error {
             render::Error::Invalid(faults) => Self::Invalid(faults),
             render::Error::Denied(faults) => Self::Denied(faults),
+        }
+    }
+}
+
+impl From<oidc::Error> for Error {
+    fn from(error: oidc::Error) -> Self {
+        match error {
+            oidc::Error::Refused(message) => Self::Unauthenticated(message),
+            oidc::Error::Unavailable(message) => Self::Unavailable { message, source: None },
         }
     }
 }

@@ -21,6 +21,8 @@ mod notifications;
 mod quota;
 mod reports;
 mod schedules;
+mod sessions;
+mod spark_ui;
 mod status;
 mod submit;
 mod templates;
@@ -36,7 +38,7 @@ use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
-pub use crate::store::Page;
+pub use crate::{oidc::SignIn, store::Page};
 pub use authenticate::Credential;
 pub use error::{Error, Result};
 pub use events::{EventBatch, EventQuery, EventsFrom};
@@ -46,6 +48,7 @@ pub use notifications::{Notification, Subject, find_channel};
 pub use quota::Share;
 pub use reports::{JobGroup, SummaryView};
 pub use schedules::{ScheduleRequest, ScheduleView};
+pub use spark_ui::{UiPage, UiRequest};
 pub use status::{ClusterReport, StatusReport, TargetReport};
 pub use submit::{
     BulkRerun, BulkRerunRequest, RerunOptions, RerunRequest, SubmitRequest, Submitted,
@@ -55,9 +58,9 @@ pub use view::JobView;
 use crate::{
     cluster::{Cluster, Clusters},
     model::{Caller, Format, Settings, SettingsWatch, Swept, Target, schedule::Schedule},
+    oidc::Providers,
     render,
     store::{self, Intake, Store},
-    webhook::Webhooks,
 };
 use authenticate::TokenReviews;
 use feed::Feed;
@@ -108,7 +111,7 @@ pub struct Service {
     listening_url: String,
     sweep: Sweep,
     encodings: Encodings,
-    webhooks: Webhooks,
+    providers: Providers,
     shutdown: CancellationToken,
     render_workers: render::Pool,
     intake: Intake,
@@ -156,7 +159,7 @@ impl Service {
             listening_url,
             sweep,
             encodings,
-            webhooks: Webhooks::default(),
+            providers: Providers::default(),
             shutdown,
         })
     }

@@ -17,6 +17,7 @@ use crate::{
         text,
     },
     store::{ChannelStatus, NewsItem},
+    webhook,
 };
 
 /// A channel whose deliveries succeed counts as behind only after this long.
@@ -100,8 +101,7 @@ impl Service {
         notification: Notification,
     ) -> std::result::Result<(), String> {
         let id = notification.id.clone();
-        self.webhooks
-            .post(channel, &id, (self.encodings.notification)(notification, channel.format))
+        webhook::post(channel, &id, (self.encodings.notification)(notification, channel.format))
             .await
     }
 

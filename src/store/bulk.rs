@@ -5,10 +5,11 @@ use std::collections::HashMap;
 use jiff::Timestamp;
 use serde::Deserialize;
 use sqlx::Row;
+use strum::IntoEnumIterator;
 use uuid::Uuid;
 
 use super::{PAGE_BYTES, Page, Result, Store, filter::Selection, jobs::documents_in, timestamp};
-use crate::model::{Documents, Job, JobFilter, RequestKey, Scope};
+use crate::model::{Documents, Job, JobFilter, JobState, RequestKey, Scope};
 
 /// One that is being stopped for a timeout can still be cancelled, which keeps it from being retried.
 const CANCELLABLE: &str = "end_time is null
@@ -22,10 +23,20 @@ pub struct Reruns {
     pub horizon: i64,
 }
 
+fn cancellable(filter: &JobFilter, scope: &Scope) -> Selection {
+    let mut filter = filter.clone();
+    if filter.states.is_empty() {
+        // The index of states then passes over all that have ended, however many they are.
+        filter.states = JobState::iter().filter(|state| !state.is_final()).collect();
+    }
+    let mut selection = Selection::new(&filter, scope);
+    selection.narrow(CANCELLABLE);
+    selection
+}
+
 impl Store {
     pub async fn count_cancellable(&self, filter: &JobFilter, scope: &Scope) -> Result<i64> {
-        let mut selection = Selection::new(filter, scope);
-        selection.narrow(CANCELLABLE);
+        let selection = cancellable(filter, scope);
         let query = format!("select to_json(count(*)) from {}", selection.table("id", ""));
         self.one(selection.values.query(query)).await
     }
@@ -38,8 +49,7 @@ impl Store {
         before: Option<Uuid>,
         limit: usize,
     ) -> Result<Page<Job>> {
-        let mut selection = Selection::new(filter, scope);
-        selection.narrow(CANCELLABLE);
+        let mut selection = cancellable(filter, scope);
         selection.narrow_by_id('<', before);
         self.page_of(selection, "desc", limit).await
     }

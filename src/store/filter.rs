@@ -154,6 +154,9 @@ impl JobFilter {
             let labels = values.add(json!(self.labels));
             conditions.push(format!("labels <> '{{}}' and labels @> {labels}::jsonb"));
         }
+        if let Some(time) = self.ended_after {
+            conditions.push(format!("end_time > {}::timestamptz", values.add(time)));
+        }
         // An id begins with its job's creation time, so the primary key serves these two.
         for (time, sign, rounding) in [(self.created_after, '>', 0), (self.created_before, '<', 1)]
         {

@@ -13,7 +13,7 @@ use super::{Error, Store, from_json};
 use crate::model;
 
 /// The format that this release reads and writes.
-pub(super) const FORMAT: i32 = 8;
+pub(super) const FORMAT: i32 = 9;
 
 /// The present text of every SQL function.
 const FUNCTIONS: [&str; 5] = [

@@ -27,6 +27,7 @@ mod queue;
 mod relay;
 mod row;
 mod schedules;
+mod sessions;
 mod set_aside;
 mod signals;
 mod summary;

@@ -1,4 +1,4 @@
-//! Moves the usage of what has ended into the daily sums, and removes sums and audit entries that are too old.
+//! Moves the usage of what has ended into the daily sums, and removes sums, audit entries and sessions that are too old.
 
 use std::{sync::Arc, time::Duration};
 
@@ -18,6 +18,7 @@ pub async fn run(context: Arc<Context>) -> Result<()> {
         if counted.max(forgotten) < BATCH {
             store.forget_usage(now - usage::RETENTION).await?;
             store.forget_bulk_reruns(now - settings.event_retention).await?;
+            store.forget_sessions().await?;
             tokio::time::sleep(INTERVAL).await;
         }
     }

@@ -103,7 +103,7 @@ fn each_mistake_is_told_with_its_path_and_its_fix() {
         (top("auth: {tokens: {a: [hunter2]}, grants: []}"), "auth.tokens.a[0]: must be sha256:"),
         (
             top("auth: {grants: [{who: [bob], role: admin}]}"),
-            "must be token:NAME, cert:NAME or sa:",
+            "must be token:NAME, cert:NAME, sa:CLUSTER:NAMESPACE:NAME, oidc:ISSUER:SUBJECT or group:",
         ),
         (
             top("auth: {grants: [{who: ['cert:a'], role: boss}]}"),

@@ -16,6 +16,7 @@ mod cli;
 mod client;
 mod clusters;
 mod config;
+mod console;
 mod database;
 mod diagnosis;
 mod dispatch;

@@ -50,10 +50,8 @@ notifications:
         (&json!("UserCode"), &Value::Null)
     );
     assert_contains(told.to_string(), "cannot log in with *********(redacted)");
-    assert_eq!(
-        curl(&[&format!("http://{}/jobs/{}", service.address, job.id)]).await.json()["job"]["id"],
-        job.id
-    );
+    let page = curl(&[&format!("http://{}/jobs/{}", service.address, job.id)]).await;
+    assert_contains(page.text(), "<h2>UserCode</h2>");
 
     let message = slack.takes(1).await[0].take();
     let texts = column(&message["blocks"], "/text/text");

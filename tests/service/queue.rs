@@ -37,13 +37,11 @@ async fn a_limit_holds_across_replicas_and_a_freed_slot_is_filled_at_once() {
     let config = "targets: {a: {namespace: $NS, limits: {jobs: 3}}}";
     let (world, first) = World::configured(config).await;
     let second = world.serve(config).await;
-    let (mut jobs, more) = tokio::join!(
-        first.submit_many(100, kubeflow_job()),
-        second.submit_many(100, kubeflow_job())
-    );
-    jobs.extend(more);
-    let waiting = first.waits_for(&jobs[199], "AtCapacity").await;
-    assert_contains(&waiting.message, "target a is at its limit of 3 jobs; ");
+    tokio::join!(first.submit_many(100, kubeflow_job()), second.submit_many(99, kubeflow_job()));
+    let last = second.submit(kubeflow_job()).await;
+    let expected = "target a is at its limit of 3 jobs; 196 jobs are ahead of it";
+    until(async || first.waits_for(&last, "AtCapacity").await.message, |told| told == expected)
+        .await;
 
     assert_eq!(
         HashSet::<String>::from_iter(run_to_completion(&world, &second, 200).await).len(),

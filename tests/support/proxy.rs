@@ -27,6 +27,8 @@ pub enum Action {
     Hold(Arc<Notify>),
     /// Asks for a watch from a position that the server no longer has.
     ExpirePosition,
+    /// Answers in the place of a pod, which the API server cannot reach on loopback.
+    Answer(fn(&http::request::Parts) -> Response),
 }
 
 /// Is given a request's method and URL, such as `GET /api/v1/pods?watch=true`. A dry run or
@@ -145,6 +147,7 @@ async fn handle(State(shared): State<Arc<Shared>>, request: Request) -> Response
             )
                 .into_response();
         }
+        Action::Answer(answer) => return answer(&head),
         Action::Hold(release) => release.notified().await,
         Action::ExpirePosition => {
             head.uri = head

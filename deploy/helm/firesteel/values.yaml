@@ -24,7 +24,8 @@ config:
   targets: {}
 
 # Secrets whose keys become files beside the configuration file, which can then name them:
-# `tls: {cert: tls.crt, key: tls.key}`, a cluster's `kubeconfig: west.yaml`, or a channel's `url_file`.
+# `tls: {cert: tls.crt, key: tls.key}`, a cluster's `kubeconfig: west.yaml`, a channel's `url_file`,
+# or an OpenID provider's `client_secret_file`.
 # Each is {name: NAME}, with `items` as in a projected volume to pick or rename keys.
 secretFiles: []
 
@@ -79,6 +80,7 @@ podDisruptionBudget:
 listen:
   # "::" on an IPv6 cluster. Not loopback, which the kubelet's probes cannot reach.
   address: 0.0.0.0
+  # gRPC, the JSON API and the console.
   grpcPort: 50051
   # /metrics, /healthz and /readyz, without authentication.
   httpPort: 9090
@@ -89,6 +91,33 @@ service:
   type: ClusterIP
   port: 50051
   annotations: {}
+
+# Publishes the console and the JSON API. gRPC callers keep using the Service.
+ingress:
+  enabled: false
+  # Default: the cluster's default class.
+  className: ""
+  # The pods serve TLS by default, and most controllers must be told so, each in its own way.
+  annotations: {}
+  # Also the default of config.public_url: https://HOST, or http://HOST without tlsSecret.
+  host: ""
+  # A Secret of type kubernetes.io/tls, with a certificate for the host.
+  tlsSecret: ""
+
+# Serves running jobs' Spark UIs. For that the service gets `pods/proxy` in the targets' namespaces,
+# which reaches every port of every pod there.
+sparkUi:
+  enabled: false
+  # Of the container and of the Service.
+  port: 50053
+  # Like `ingress`, and only with sparkUi.enabled. Its host is the default of config.ui_url.
+  # It cannot be the console's host, since a job's author controls the pages served there.
+  ingress:
+    enabled: false
+    className: ""
+    annotations: {}
+    host: ""
+    tlsSecret: ""
 
 logFormat: json
 
@@ -149,8 +178,10 @@ dashboard:
 networkPolicy:
   enabled: false
   # NetworkPolicy peers that may reach the gRPC port, and the HTTP port. The targets' namespaces
-  # and the clients may reach the port for files.
+  # and the clients may reach the port for files. The clients may also reach the Spark UIs.
+  # With an Ingress, list its controller among the clients.
   clients: []
   scrapers: []
-  # Egress rules for Postgres, the API servers, `storage`, channels and a collector; DNS is added. Empty: no limit.
+  # Egress rules for Postgres, the API servers, `storage`, channels, OpenID providers and a collector.
+  # DNS is added. Empty: no limit.
   egress: []

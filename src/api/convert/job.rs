@@ -13,7 +13,7 @@ use crate::{
     service::{JobView, Submitted},
 };
 
-pub(super) fn state(state: JobState) -> i32 {
+pub fn state(state: JobState) -> i32 {
     let state = match state {
         JobState::Queued => proto::JobState::Queued,
         JobState::Submitted => proto::JobState::Submitted,

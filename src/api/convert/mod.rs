@@ -15,7 +15,7 @@ mod update;
 
 pub use fields::{job_ref, message, timeout, timestamp};
 pub use file::{file, file_key, more_data, target_name, upload};
-pub use job::{event, job, submitted};
+pub use job::{event, job, state, submitted};
 pub use reports::{audit_entry, audit_filter, summary, summary_dimensions, usage_query, usage_row};
 pub use retry::{bulk_rerun, bulk_rerun_request, rerun_request};
 pub use schedule::{

@@ -292,6 +292,7 @@ pub fn filter(filter: &proto::JobFilter) -> Result<JobFilter, Faults> {
         creator: fields.identifier("creator", &filter.creator),
         template: fields.identifier("template", &filter.template),
         request_id: fields.identifier("request_id", &filter.request_id),
+        ended_after: None,
         created_after: fields.time("created_after", filter.created_after),
         created_before: fields.time("created_before", filter.created_before),
         cluster: fields.identifier("cluster", &filter.cluster),

@@ -15,6 +15,10 @@ use tonic::{
 
 use crate::service::{Credential, Service};
 
+/// The console puts this among a request's extensions. Nothing else does, so no cookie opens the API.
+#[derive(Clone)]
+pub struct SessionSecret(pub String);
+
 pub async fn authenticate(
     State(service): State<Arc<Service>>,
     request: Request,
@@ -32,6 +36,9 @@ pub async fn authenticate(
 
 fn credential(request: &Parts) -> Credential<'_> {
     let Some(header) = request.headers.get(http::header::AUTHORIZATION) else {
+        if let Some(SessionSecret(secret)) = request.extensions.get() {
+            return Credential::Session(secret);
+        }
         return common_name(request).map_or(Credential::None, Credential::Certificate);
     };
     match header.to_str().ok().and_then(|header| header.split_once(' ')) {

@@ -10,7 +10,7 @@ use axum::{
     middleware::Next,
     response::Response,
 };
-use http::{Version, header};
+use http::{HeaderMap, Uri, Version, header};
 use tonic::Status;
 use url::{Host, Url};
 
@@ -33,12 +33,18 @@ fn check_request(service: &Service, request: &Request) -> Result<(), String> {
         return Ok(());
     }
     let header = |name| Some(request.headers().get(name)?.to_str().unwrap_or("unreadable"));
-    let host = request.uri().authority().map(|host| host.as_str()).or(header(header::HOST));
+    let host = host_of(request.uri(), request.headers());
     let settings = service.settings();
     let own_urls = Vec::from_iter(
         [&settings.public_url, &settings.files.url].into_iter().flatten().map(String::as_str),
     );
-    check(header(header::ORIGIN), host.unwrap_or_default(), &own_urls, settings.auth.is_some())
+    check(header(header::ORIGIN), host, &own_urls, settings.auth.is_some())
+}
+
+/// The name by which the service has been called, with its port.
+pub fn host_of<'a>(uri: &'a Uri, headers: &'a HeaderMap) -> &'a str {
+    let in_header = || headers.get(header::HOST)?.to_str().ok();
+    uri.authority().map(|host| host.as_str()).or_else(in_header).unwrap_or_default()
 }
 
 fn check(

@@ -11,6 +11,10 @@ use std::sync::Arc;
 use axum::{Router, middleware::from_fn_with_state};
 use tower::ServiceBuilder;
 
+pub use admit::admit;
+pub use authenticate::SessionSecret;
+pub use browsers::host_of;
+
 use crate::service::Service;
 
 /// From the outside in: a call is measured, a foreign web page's is refused, its caller is established,

@@ -126,7 +126,7 @@ impl Common {
         let answer = answer.map_err(|error| spec::explain(error, sql_source, &sql))?;
         let job = answer.job.unwrap_or_default();
         output::warn(&job.warnings);
-        super::submit::announce(&job, answer.created);
+        super::submit::announce(client, &job, answer.created);
         if self.no_wait {
             return say!("{}", job.id).map(|()| Exit::Done);
         }

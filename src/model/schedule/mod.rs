@@ -13,7 +13,7 @@ use uuid::Uuid;
 pub use step::{Step, UnfinishedJob};
 
 use super::{
-    Audience, Faults, Hold, Overlap,
+    Audience, Caller, Faults, Hold, Overlap, Role,
     cron::{ALWAYS, Cron},
 };
 
@@ -37,6 +37,9 @@ pub struct Definition {
     pub version: i32,
     pub timing: Timing,
     pub owners: Vec<String>,
+    /// Those that its creator was in at the put.
+    #[serde(default)]
+    pub creator_groups: Vec<String>,
     /// The version that last changed the spec.
     pub spec_version: i32,
     pub create_time: Timestamp,
@@ -134,6 +137,11 @@ impl Schedule {
 
     pub fn is_paused(&self) -> bool {
         self.progress.hold.is_some()
+    }
+
+    pub fn may_be_changed_by(&self, caller: &Caller) -> bool {
+        let is_owner = self.definition.owners.contains(&caller.name);
+        caller.is(if is_owner { Role::Submitter } else { Role::Admin }, &self.target)
     }
 
     /// When a scheduler must look at it next.

@@ -16,6 +16,7 @@ fn put(cron: &str, overlap: Overlap) -> Schedule {
         version: 1,
         timing,
         owners: Vec::new(),
+        creator_groups: Vec::new(),
         spec_version: 1,
         create_time: at(0),
         serial_key: "schedule/s".to_owned(),

@@ -91,6 +91,11 @@ impl Mask {
         self.rules.visit("", document, &mut |_, value| *value = REDACTED.into());
     }
 
+    /// Leaves the keys and the numbers as they are.
+    pub fn hide_in_strings(&self, json: &mut Value) {
+        self.hide_values(json, false);
+    }
+
     fn hide_values(&self, value: &mut Value, hides_numbers: bool) {
         match value {
             Value::String(text) => self.hide_in(text),
@@ -143,7 +148,7 @@ impl Mask {
     }
 }
 
-/// As it is, as JSON and a URL write it, and line by line, as a log holds it.
+/// As it is, as JSON, a URL and the Spark UI write it, and line by line, as a log holds it.
 fn spellings_of(secret: &str) -> Vec<String> {
     let quoted = Value::from(secret).to_string();
     let lines = secret.lines().map(str::trim).filter(|line| is_telling(line));
@@ -151,6 +156,11 @@ fn spellings_of(secret: &str) -> Vec<String> {
         secret.to_owned(),
         quoted[1..quoted.len() - 1].to_owned(),
         utf8_percent_encode(secret, URL_RESERVED).to_string(),
+        secret
+            .replace('&', "&amp;")
+            .replace('<', "&lt;")
+            .replace('>', "&gt;")
+            .replace('"', "&quot;"),
     ];
     whole.into_iter().chain(lines.map(str::to_owned)).collect()
 }

@@ -157,7 +157,7 @@ impl Service {
 fn require_owner(caller: &Caller, schedule: &Schedule) -> Result<()> {
     let Schedule { name, target, definition, .. } = schedule;
     require(caller, Role::Submitter, In::Target(target))?;
-    if caller.is(Role::Admin, target) || definition.owners.contains(&caller.name) {
+    if schedule.may_be_changed_by(caller) {
         return Ok(());
     }
     let owners = definition.owners.join(", ");

@@ -78,6 +78,7 @@ impl Service {
             version: 1,
             timing: timing.clone(),
             owners: if owners.is_empty() { vec![caller.name.clone()] } else { owners.clone() },
+            creator_groups: caller.groups.clone(),
             spec_version: 1,
             create_time: now,
             serial_key: serial_key.clone().unwrap_or_else(|| format!("schedule/{name}")),

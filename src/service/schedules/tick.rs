@@ -74,8 +74,10 @@ impl Service {
         documents: &Documents,
         time: Timestamp,
     ) -> Result<()> {
-        let (creator, settings) =
-            (&self.absent_caller(&schedule.creator)?, &self.settings.current());
+        let (creator, settings) = (
+            &self.absent_caller(&schedule.creator, &schedule.definition.creator_groups)?,
+            &self.settings.current(),
+        );
         let prepare = |_| async move {
             let mut job =
                 self.prepare_scheduled(creator, settings, schedule, documents, time).await?;

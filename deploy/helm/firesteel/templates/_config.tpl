@@ -4,6 +4,8 @@
 {{- if include "firesteel.makesCertificate" . -}}
   {{- $_ := set $config "tls" (dict "cert" "generated.crt" "key" "generated.key") -}}
 {{- end -}}
+{{- with include "firesteel.publicUrl" . }}{{ $_ := set $config "public_url" . }}{{ end -}}
+{{- with include "firesteel.uiUrl" . }}{{ $_ := set $config "ui_url" . }}{{ end -}}
 {{- /* Pods of other clusters cannot reach a Service of this one. */ -}}
 {{- $hasOtherClusters := gt (len ($config.clusters | default dict)) (len (include "firesteel.localClusters" . | fromJsonArray)) -}}
 {{- if not (and $hasOtherClusters $config.public_url) -}}

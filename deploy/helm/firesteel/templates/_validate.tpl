@@ -26,6 +26,35 @@
   {{- $faults = append $faults "listen.filesPort: is one of the other two ports; choose another" -}}
 {{- end -}}
 
+{{- if include "firesteel.servesSparkUi" . -}}
+  {{- $taken := list (int .Values.listen.grpcPort) (int .Values.listen.httpPort) (int .Values.listen.filesPort) (int .Values.service.port) -}}
+  {{- if has (int .Values.sparkUi.port) $taken -}}
+    {{- $faults = append $faults "sparkUi.port: is service.port or one of listen's ports too; choose another" -}}
+  {{- end -}}
+{{- end -}}
+
+{{- $consoleHosts := list -}}
+{{- if include "firesteel.hasIngress" . -}}
+  {{- $consoleHosts = append $consoleHosts .Values.ingress.host -}}
+  {{- if not .Values.ingress.host -}}
+    {{- $faults = append $faults "ingress.host: is required; name the console's host, such as firesteel.example.com" -}}
+  {{- end -}}
+{{- end -}}
+{{- if include "firesteel.hasSparkUiIngress" . -}}
+  {{- with $config.public_url }}{{ $consoleHosts = append $consoleHosts (lower (urlParse .).hostname) }}{{ end -}}
+  {{- $host := .Values.sparkUi.ingress.host -}}
+  {{- if not $host -}}
+    {{- $faults = append $faults "sparkUi.ingress.host: is required; name a host for the Spark UIs alone, such as spark-ui.example.com" -}}
+  {{- else if has $host $consoleHosts -}}
+    {{- $faults = append $faults (printf "sparkUi.ingress.host: %q is the console's host too, where a job's pages could act as whoever views them; give the Spark UIs a host of their own" $host) -}}
+  {{- end -}}
+{{- end -}}
+{{- with $config.ui_url -}}
+  {{- if eq (lower . | trimSuffix "/") (include "firesteel.publicUrl" $ | lower | trimSuffix "/") -}}
+    {{- $faults = append $faults "config.ui_url: is the console's URL too, where a job's pages could act as whoever views them; give the Spark UIs a host of their own" -}}
+  {{- end -}}
+{{- end -}}
+
 {{- $namespaces := include "firesteel.localNamespaces" . | fromJson -}}
 {{- if and (hasKey $namespaces .Release.Namespace) (not .Values.allowJobsInReleaseNamespace) -}}
   {{- $faults = append $faults (printf "config.targets: jobs in the release's namespace %q could mount its Secrets, and so become admins; give them another, or set allowJobsInReleaseNamespace" .Release.Namespace) -}}
@@ -83,7 +112,16 @@
   {{- end -}}
 {{- end -}}
 
+{{- range $index, $provider := $auth.oidc -}}
+  {{- if not (or $provider.audience $provider.client_id) -}}
+    {{- $faults = append $faults (printf "config.auth.oidc[%d]: needs audience, client_id or both" $index) -}}
+  {{- end -}}
+{{- end -}}
+
 {{- $files := dict -}}
+{{- range $index, $provider := $auth.oidc -}}
+  {{- with $provider.client_secret_file }}{{ $_ := set $files (printf "config.auth.oidc[%d].client_secret_file" $index) . }}{{ end -}}
+{{- end -}}
 {{- range $key, $file := $config.tls }}{{ $_ := set $files (print "config.tls." $key) $file }}{{ end -}}
 {{- range $name, $cluster := $config.clusters -}}
   {{- with get ($cluster | default dict) "kubeconfig" }}{{ $_ := set $files (printf "config.clusters.%s.kubeconfig" $name) . }}{{ end -}}

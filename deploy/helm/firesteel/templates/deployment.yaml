@@ -63,6 +63,9 @@ spec:
             - --listen={{ $host }}:{{ int .Values.listen.grpcPort }}
             - --http-listen={{ $host }}:{{ int .Values.listen.httpPort }}
             - --files-listen={{ $host }}:{{ int .Values.listen.filesPort }}
+            {{- if include "firesteel.servesSparkUi" . }}
+            - --ui-listen={{ $host }}:{{ int .Values.sparkUi.port }}
+            {{- end }}
             - --log-format={{ .Values.logFormat }}
             {{- if $database.migrationKey }}
             - --no-migrate
@@ -79,6 +82,9 @@ spec:
             - {name: grpc, containerPort: {{ int .Values.listen.grpcPort }}}
             - {name: http, containerPort: {{ int .Values.listen.httpPort }}}
             - {name: files, containerPort: {{ int .Values.listen.filesPort }}}
+            {{- if include "firesteel.servesSparkUi" . }}
+            - {name: spark-ui, containerPort: {{ int .Values.sparkUi.port }}}
+            {{- end }}
           # The port opens only after the migrations, which get ten minutes.
           startupProbe:
             httpGet: {path: /healthz, port: http}

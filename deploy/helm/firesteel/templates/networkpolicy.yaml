@@ -20,6 +20,10 @@ spec:
             matchLabels: {kubernetes.io/metadata.name: {{ quote . }}}
         {{- end }}
         {{- toYaml .clients | nindent 8 }}
+    {{- if include "firesteel.servesSparkUi" $ }}
+    - ports: [{port: spark-ui}]
+      from: {{- toYaml .clients | nindent 8 }}
+    {{- end }}
     {{- /* A rule with an empty `from` would admit everyone. */}}
     {{- with .scrapers }}
     - ports: [{port: http}]

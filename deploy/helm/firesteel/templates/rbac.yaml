@@ -28,6 +28,12 @@ rules:
   - apiGroups: [""]
     resources: [pods/log, serviceaccounts, namespaces]
     verbs: [get]
+  {{- if include "firesteel.servesSparkUi" $ }}
+  # A driver's UI is reached through the API server, which takes a POST for `create`.
+  - apiGroups: [""]
+    resources: [pods/proxy]
+    verbs: [get, create]
+  {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

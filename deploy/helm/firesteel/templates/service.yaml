@@ -13,3 +13,8 @@ spec:
       {{- if not $tls }}
       appProtocol: kubernetes.io/h2c
       {{- end }}
+    {{- if include "firesteel.servesSparkUi" . }}
+    - name: {{ if $tls }}https-spark-ui{{ else }}http-spark-ui{{ end }}
+      port: {{ int .Values.sparkUi.port }}
+      targetPort: spark-ui
+    {{- end }}

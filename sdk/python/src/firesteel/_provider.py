@@ -16,4 +16,6 @@ def get_provider_info() -> dict[str, Any]:
                 "hook-class-name": "firesteel.airflow.hook.FiresteelHook",
             }
         ],
+        # Airflow 2's web server shows only the links that a provider lists.
+        "extra-links": ["firesteel.airflow.link.FiresteelLink"],
     }

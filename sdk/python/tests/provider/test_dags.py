@@ -98,6 +98,15 @@ def test_the_job_id_is_an_xcom(airflow, tour):
 
 
 @pytest.mark.parametrize("task_id", ["from_file", "stored"], ids=["in_worker", "deferred"])
+def test_the_link_is_logged_and_outlasts_the_task(airflow, service, tour, task_id):
+    [job] = airflow.jobs("tour", task_id)
+    url = f"https://127.0.0.1:{service.port}/jobs/{job.id}"
+
+    assert airflow.xcoms(task_id, "job_url") == [url]
+    assert f"Its page: {url}" in tour
+
+
+@pytest.mark.parametrize("task_id", ["from_file", "stored"], ids=["in_worker", "deferred"])
 def test_the_resource_and_the_driver_are_xcoms(airflow, tour, task_id):
     [job] = airflow.jobs("tour", task_id)
 

@@ -12,7 +12,9 @@ __all__ = [
     "AirflowTaskTimeout",
     "BaseHook",
     "BaseOperator",
+    "BaseOperatorLink",
     "BaseSensorOperator",
+    "XCom",
     "conf",
     "current_state",
     "mask_secret",
@@ -32,16 +34,23 @@ def _find(name: str, *modules: str) -> Any:
 
 
 if TYPE_CHECKING:
-    from airflow.sdk import BaseHook, BaseOperator, BaseSensorOperator, conf
+    from airflow.sdk import BaseHook, BaseOperator, BaseOperatorLink, BaseSensorOperator, conf
     from airflow.sdk.exceptions import AirflowException, AirflowTaskTimeout
 else:
     BaseHook = _find("BaseHook", "airflow.sdk", "airflow.hooks.base")
     BaseOperator = _find("BaseOperator", "airflow.sdk", "airflow.models.baseoperator")
+    BaseOperatorLink = _find(
+        "BaseOperatorLink",
+        "airflow.sdk",
+        "airflow.models.baseoperatorlink",
+        "airflow.models.baseoperator",
+    )
     BaseSensorOperator = _find("BaseSensorOperator", "airflow.sdk", "airflow.sensors.base")
     conf = _find("conf", "airflow.sdk", "airflow.configuration")
     AirflowException = _find("AirflowException", "airflow.sdk.exceptions", "airflow.exceptions")
     AirflowTaskTimeout = _find("AirflowTaskTimeout", "airflow.sdk.exceptions", "airflow.exceptions")
 
+XCom = _find("XCom", "airflow.sdk.execution_time.xcom", "airflow.models.xcom")
 mask_secret = _find(
     "mask_secret",
     "airflow.sdk.log",

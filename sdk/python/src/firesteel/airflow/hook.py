@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -17,14 +18,16 @@ from firesteel.v1.admin_service_pb2 import ListTargetsRequest
 _DEFAULT_PORT = 50051
 _DEFAULT_PATIENCE = 300
 _CERTIFICATES = ("ca_cert", "client_cert", "client_key")
-_EXTRAS = ("tls", *_CERTIFICATES, "token_file", "patience", "deployment")
+_EXTRAS = ("tls", *_CERTIFICATES, "token_file", "patience", "deployment", "console_url")
+_BASE_URL = re.compile(r"https?://[^\s/?#@]+(/[^\s?#]*)?")
 
 
 class FiresteelHook(BaseHook):
     """Makes clients from a connection: its host, its port, and its password as the token.
 
     Extras: ``tls`` (default true); ``ca_cert``, ``client_cert`` and ``client_key``, as paths or
-    PEM; ``token_file``, read before each call; ``patience`` in seconds; and ``deployment``.
+    PEM; ``token_file``, read before each call; ``patience`` in seconds; ``deployment``; and
+    ``console_url``, where browsers reach the service if not at the connection's address.
     """
 
     conn_name_attr = "firesteel_conn_id"
@@ -51,6 +54,12 @@ class FiresteelHook(BaseHook):
     def deployment(self) -> str:
         """Tells this Airflow's jobs from those of another that has DAGs of the same names."""
         return str(self._extras.get("deployment") or UNNAMED)
+
+    @property
+    def console_url(self) -> str:
+        """Where people reach the console, without a slash at the end."""
+        url = str(self._extras.get("console_url") or self._url())
+        return url.rstrip("/")
 
     def get_conn(self, *, patience: float | None = None) -> Client:
         """A new client, for the caller to close. ``patience`` overrides the connection's."""
@@ -87,6 +96,9 @@ class FiresteelHook(BaseHook):
         extras: dict[str, Any] = self._connection.extra_dejson
         if unknown := [key for key in extras if key not in _EXTRAS]:
             raise self._fault(f"has the unknown extra {unknown[0]!r}; use {', '.join(_EXTRAS)}")
+        if (url := extras.get("console_url")) and not _BASE_URL.fullmatch(str(url)):
+            # The value is not quoted, since it may hold a password.
+            raise self._fault("has a malformed console_url; use https://HOST or http://HOST:PORT")
         return {key: value for key, value in extras.items() if value not in (None, "")}
 
     def _client_settings(self) -> dict[str, Any]:

@@ -26,6 +26,7 @@ from firesteel.airflow._ignored import IgnoredArguments
 from firesteel.airflow._manifest import Manifest, read_application_file
 from firesteel.airflow._tries import Try, fit
 from firesteel.airflow.hook import FiresteelHook
+from firesteel.airflow.link import JOB_URL_KEY, FiresteelLink
 from firesteel.airflow.trigger import FiresteelTrigger
 
 if TYPE_CHECKING:
@@ -99,6 +100,7 @@ class FiresteelOperator(IgnoredArguments):
     }
     template_ext: Sequence[str] = (".yaml", ".yml", ".json")
     ui_color = "#f4a460"
+    operator_extra_links = (FiresteelLink(),)
 
     def __init__(
         self,
@@ -234,6 +236,7 @@ class FiresteelOperator(IgnoredArguments):
                 # The signal came while the submission was on its way.
                 self.on_kill()
             context["ti"].xcom_push(key="job_id", value=job.id)
+            self._link_to(job, context)
             _secrets.hide_parameters(client, job)
             if self.log_pod_spec_on_failure:
                 self.log.info("Its manifest:\n%s", _report.manifest(job))
@@ -321,6 +324,12 @@ class FiresteelOperator(IgnoredArguments):
         job = client.submit(self._spec(this_try, context["dag_run"]))
         self.log.info("Submitted job %s (%s) to target %s", job.resource.name, job.id, job.target)
         return job
+
+    def _link_to(self, job: Job, context: Context) -> None:
+        hook, _ = self._running or self._begin(context)
+        url = f"{hook.console_url}/jobs/{job.id}"
+        context["ti"].xcom_push(key=JOB_URL_KEY, value=url)
+        self.log.info("Its page: %s", url)
 
     def _spec(self, this_try: Try, run: Any) -> JobSpec:
         source: str | Mapping[str, Any] | TemplateRef
