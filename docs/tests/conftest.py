@@ -26,6 +26,13 @@ def data_dir():
         yield folder
 
 
+@pytest.fixture
+def own_data_dir():
+    """For a second stack, beside that of `dev`."""
+    with tempfile.TemporaryDirectory() as folder:
+        yield folder
+
+
 @pytest.fixture(scope="session")
 def dev(programs, data_dir):
     """A shell in a second terminal, beside `firesteel dev`."""

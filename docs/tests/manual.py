@@ -9,11 +9,13 @@ FENCE = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 
 # What differs from one run to the next.
 VOLATILE = [
+    (r"^\d{4}-\d\d-\d\d(?= \d\d:\d\d:\d\d UTC)", "DATE"),
     (r"\b\d\d:\d\d:\d\d\b", "TIME"),
-    (r"\b(pi-\d{8}|totals)-[a-z2-7]{10}\b", r"\1-SUFFIX"),
+    (r"\b((?:pi|revenue)-\d{8}|totals)-[a-z2-7]{10}\b", r"\1-SUFFIX"),
     (r"http://127\.0\.0\.1:\d+/jobs/[\da-f-]{36}$", "LINK"),
     (r"(?<= after )[\d.ms]+$", "DURATION"),
     (r".*Pi is roughly [23]\..*", "PI"),
+    (r"sha256:[\da-f]{64}", "DIGEST"),
 ]
 
 
@@ -43,6 +45,12 @@ def commands(page):
     """The lines of a page's `sh` blocks, without their comments."""
     lines = "".join(blocks(page, "sh")).splitlines()
     return [line.partition(" #")[0].strip() for line in lines if line]
+
+
+def files(page):
+    """The files that a page asks its reader to save, by name: each is the next block."""
+    pattern = r"Save this as `([^`]+)`.*?^```\w*\n(.*?)^```$"
+    return dict(re.findall(pattern, read(page), re.MULTILINE | re.DOTALL))
 
 
 def transcript(page):

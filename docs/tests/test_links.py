@@ -6,7 +6,8 @@ import pytest
 
 import manual
 
-PAGES = ["README.md", *sorted(f"docs/{path.name}" for path in manual.ROOT.glob("docs/*.md"))]
+DOCS = sorted(str(path.relative_to(manual.ROOT)) for path in manual.ROOT.glob("docs/**/*.md"))
+PAGES = ["README.md", *DOCS]
 
 
 def prose(path):
