@@ -137,14 +137,14 @@ async fn p99(caller: &Service) -> f64 {
 }
 
 /// Floods until the child is dropped. Real callers are on other machines, so these have a process of their
-/// own, which runs only on an idle processor: their work is not to be counted as the modest caller's wait.
+/// own, which runs on one processor and only while that is idle: their work is not to be counted as the
+/// modest caller's wait.
 fn start(address: &str, floods: &str) -> tokio::process::Child {
-    let mut callers = tokio::process::Command::new("chrt");
-    callers.args(["--idle", "0"]).arg(std::env::current_exe().unwrap()).args([
-        CALLERS_COMMAND,
-        address,
-        floods,
-    ]);
+    let mut callers = tokio::process::Command::new("taskset");
+    callers
+        .args(["--cpu-list", "0", "chrt", "--idle", "0"])
+        .arg(std::env::current_exe().unwrap())
+        .args([CALLERS_COMMAND, address, floods]);
     callers.kill_on_drop(true).spawn().unwrap()
 }
 

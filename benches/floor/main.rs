@@ -1,11 +1,12 @@
 //! Measures Firesteel against its floor in one run, and prints the ratios. `docs/performance.md`
 //! has the method.
 //!
-//! `cargo bench` runs every part but the soak; `cargo bench -- submit history` runs those named.
+//! `cargo bench` runs every part but `churn` and `soak`; `cargo bench -- submit history` runs those named.
 
 #[path = "../../tests/support/mod.rs"]
 mod support;
 
+mod churn;
 mod console;
 mod diagnosis;
 mod dispatch;
@@ -16,12 +17,13 @@ mod mirror;
 mod render;
 mod reports;
 mod rig;
+mod scale;
 mod schedules;
 mod soak;
 mod submit;
 mod upload;
 
-const PARTS: [&str; 16] = [
+const PARTS: [&str; 19] = [
     "submit",
     "batch",
     "single",
@@ -38,6 +40,9 @@ const PARTS: [&str; 16] = [
     "schedules",
     "reports",
     "rerun",
+    "json",
+    "feed",
+    "balance",
 ];
 
 const POSTGRES_SETTINGS: [&str; 2] = ["shared_buffers=1GB", "max_wal_size=8GB"];
@@ -77,8 +82,12 @@ async fn main() {
             "schedules" => schedules::run(&servers).await,
             "reports" => reports::run(&servers).await,
             "rerun" => submit::bulk_rerun(&servers).await,
+            "json" => submit::as_json(&servers).await,
+            "feed" => scale::feed(&servers).await,
+            "balance" => scale::balance(&servers).await,
+            "churn" => churn::run(&servers).await,
             "soak" => soak::run(&servers).await,
-            _ => panic!("there is no part {part}; use soak or one of {}", PARTS.join(", ")),
+            _ => panic!("there is no part {part}; use churn, soak or one of {}", PARTS.join(", ")),
         }
     }
 }

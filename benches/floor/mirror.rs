@@ -84,11 +84,17 @@ pub async fn footprint(servers: &Servers) {
     let jobs = rig.enqueue(LIVE).await;
     rig.wait_for_resources(LIVE).await;
     let _streams = open_streams(&rig, &jobs).await;
+    let kubelet = rig.world.kubelet().await;
     let start = async |job| {
+        for role in ["driver", "executor-1", "executor-2"] {
+            let pod = rig.world.pod_of_size(&kubelet, job, role, "1", "1Gi").await;
+            pod.log.write("INFO SparkContext: Running Spark");
+            pod.start().await;
+        }
         rig.world.admin.set_status(&path_of(job), &kubeflow_status("RUNNING")).await.unwrap();
     };
     stream::iter(&jobs).for_each_concurrent(8, start).await;
-    let is_published = "select (published_through = feed_head())::int from clusters";
+    let is_published = "select (published_through = last_cursor())::int from clusters";
     let running = "select count(*) from jobs where state = 'RUNNING'";
     until(async || rig.world.number(running).await, |jobs| *jobs == LIVE as i64).await;
     until(async || rig.world.number(is_published).await, |is_done| *is_done == 1).await;
@@ -98,7 +104,7 @@ pub async fn footprint(servers: &Servers) {
     let requests = proxy.requests("").split_off(before);
     let of_a_job = requests.iter().filter(|request| request.contains("load-t")).count();
     println!(
-        "| Memory (PSS), 10,000 live jobs and 1,000 streams | {:.0} MB | | |",
+        "| Memory (PSS), 10,000 live jobs with three pods each, and 1,000 streams | {:.0} MB | | |",
         rig.replica.memory()
     );
     println!(

@@ -117,12 +117,17 @@ impl Events {
     }
 }
 
-/// A request that differs from every other.
-pub fn request() -> SubmitJobRequest {
+/// The parameters and the team of a job that differs from every other.
+fn next_job() -> (Value, String) {
     static NEXT: AtomicUsize = AtomicUsize::new(0);
     let number = NEXT.fetch_add(1, Ordering::Relaxed);
     let team = format!("team-{}", number % 20);
     let parameters = json!({"table": format!("t{}", number % 1000), "team": team, "shard": number, "executors": 1 + number % 8});
+    (parameters, team)
+}
+
+pub fn request() -> SubmitJobRequest {
+    let (parameters, team) = next_job();
     let spec = JobSpec {
         source: Some(Source::Text(include_str!("job.yaml").to_owned())),
         parameters: Some(to_struct(parameters)),
@@ -130,6 +135,12 @@ pub fn request() -> SubmitJobRequest {
         ..JobSpec::default()
     };
     SubmitJobRequest { spec: Some(spec), request_id: new_request_id() }
+}
+
+pub fn json_request() -> Value {
+    let (parameters, team) = next_job();
+    let spec = json!({"text": include_str!("job.yaml"), "parameters": parameters, "labels": {"team": team}});
+    json!({"spec": spec, "requestId": new_request_id()})
 }
 
 /// The request is made at once, so that timing the future times only the call.

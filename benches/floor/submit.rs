@@ -78,6 +78,13 @@ pub async fn bulk_rerun(servers: &Servers) {
     );
 }
 
+/// Both sides have 64 callers.
+pub async fn as_json(servers: &Servers) {
+    let round =
+        async || [json_jobs_per_second(servers).await, jobs_per_second(servers, 64, 1).await];
+    report("SubmitJob as JSON over HTTP/1.1, against gRPC", "/s", medians(round).await);
+}
+
 pub async fn one_caller(servers: &Servers) {
     let rig = Rig::on(servers).await;
     rig.pause().await;
@@ -92,15 +99,36 @@ pub async fn one_caller(servers: &Servers) {
 
 async fn jobs_per_second(servers: &Servers, callers: usize, batch: usize) -> f64 {
     let rig = Rig::on(servers).await;
+    let send = async || match batch {
+        1 => [rig::submit(&rig).await].len(),
+        _ => rig::submit_batch(&rig, batch).await.len(),
+    };
+    rate_of(&rig, callers, send).await
+}
+
+async fn json_jobs_per_second(servers: &Servers) -> f64 {
+    let rig = Rig::on(servers).await;
+    let (client, url) =
+        (reqwest::Client::builder().no_proxy().build().unwrap(), rig.replica.url_of("SubmitJob"));
+    let send = async || {
+        let request =
+            client.post(&url).bearer_auth(rig::TOKEN).header("content-type", "application/json");
+        let answer = request.body(rig::json_request().to_string()).send().await.unwrap();
+        let answer: Value = serde_json::from_slice(&answer.bytes().await.unwrap()).unwrap();
+        assert_eq!(answer["created"], true, "{answer}");
+        1
+    };
+    rate_of(&rig, 64, send).await
+}
+
+/// `send` gives how many jobs were accepted.
+async fn rate_of(rig: &Rig, callers: usize, send: impl AsyncFn() -> usize) -> f64 {
     rig.pause().await;
     let started = Instant::now();
     let caller = async |_| {
         let mut accepted = 0;
         while started.elapsed() < ROUND {
-            accepted += match batch {
-                1 => [rig::submit(&rig).await].len(),
-                _ => rig::submit_batch(&rig, batch).await.len(),
-            };
+            accepted += send().await;
         }
         accepted
     };

@@ -21,22 +21,6 @@ begin
 end
 $$;
 
--- Not in plain SQL, which would be planned for each call.
-create or replace function feed_head() returns bigint language plpgsql stable as $$
-begin
-    return (
-        select greatest((select max(cursor) from events), (select max(cursor) from announcements), feed_horizon)
-        from installation);
-end
-$$;
-
--- The clock keeps a restored database from using a cursor again.
-create or replace function next_cursor() returns bigint language plpgsql as $$
-begin
-    return greatest(feed_head() + 1, (extract(epoch from clock_timestamp()) * 1e6)::bigint);
-end
-$$;
-
 -- Refuses a replica that is too old for the database, with a code that means "unavailable".
 create or replace function require_writer(format integer) returns void language plpgsql stable as $$
 begin

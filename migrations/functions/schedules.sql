@@ -27,8 +27,7 @@ begin
     perform require_writer(format);
     perform advance_schedules(jsonb_build_array(change));
     if announcement is not null then
-        perform pg_advisory_xact_lock('events'::regclass::oid::bigint);
-        insert into announcements values (next_cursor(), announcement);
+        insert into announcements values (take_cursors(), announcement);
     end if;
 end $$;
 

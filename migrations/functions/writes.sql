@@ -9,22 +9,6 @@
 -- them once they are large. Before Postgres 18, forbidding a scan raises a plan's cost so far that
 -- it would be compiled on every call, hence no JIT.
 
--- Numbers events in the order of their commits, which a sequence would not. The lock is held until
--- the commit, so this is the last thing that a transaction does.
-create or replace function append_events(new_events jsonb) returns void language plpgsql as $$
-declare
-    first_cursor bigint;
-begin
-    if new_events <> '[]' then
-        perform pg_advisory_xact_lock('events'::regclass::oid::bigint);
-        first_cursor := next_cursor();
-        insert into events (job_id, index, cursor, time, type, source, reason, message, state, attempt, actor)
-        select job_id, index, first_cursor + ordinality - 1, time, type, source, reason, message, state, attempt, actor
-        from jsonb_populate_recordset(null::events, new_events) with ordinality;
-    end if;
-end
-$$;
-
 -- Its callers make their change in the same statement, so that neither commits without the other.
 create or replace function audit(entries jsonb) returns void language plpgsql as $$
 begin
@@ -203,5 +187,28 @@ begin
         raise serialization_failure;
     end if;
     return jsonb_build_object('unwritten', jsonb_build_object('stale', stale, 'locked', locked));
+end
+$$;
+
+-- Makes either `new_log`, or the object `new_object`, the attempt's saved log. An expired job gets none.
+create or replace function keep_log(job uuid, number integer, new_log bytea, new_object uuid)
+returns void language plpgsql as $$
+begin
+    -- Two saves take turns, and the record does not go in the middle of one.
+    perform from documents where job_id = job for no key update;
+    if not found then
+        return;
+    end if;
+    delete from logs where (job_id, attempt) = (job, number);
+    update log_objects set job_id = null where (job_id, attempt) = (job, number);
+    if new_object is null then
+        insert into logs (job_id, attempt, gzipped_json) values (job, number, new_log);
+        return;
+    end if;
+    update log_objects set (job_id, attempt, due_time) = (job, number, now())
+    where id = new_object and not is_being_removed;
+    if not found then
+        raise 'the sweeper may have removed the object' using errcode = 'serialization_failure';
+    end if;
 end
 $$;

@@ -4,6 +4,7 @@ mod access;
 mod application;
 mod attempt;
 mod audit;
+pub mod balance;
 mod cause;
 mod change;
 mod clock;

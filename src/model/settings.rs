@@ -18,7 +18,7 @@ pub struct Settings {
     pub public_url: Option<String>,
     /// Where they reach the Spark UIs.
     pub ui_url: Option<String>,
-    /// The URL of the object store for files. Nothing: Postgres.
+    /// The URL of the object store for files and saved logs. Nothing: Postgres.
     pub storage: Option<String>,
     pub files: FileSettings,
     pub event_retention: Duration,
@@ -36,6 +36,12 @@ pub struct Settings {
 impl Settings {
     pub fn targets_on<'a>(&'a self, cluster: &'a str) -> impl Iterator<Item = &'a Arc<Target>> {
         self.targets.values().filter(move |target| target.clusters.contains_key(cluster))
+    }
+
+    /// Where a target's files and saved logs go. Nothing: Postgres.
+    pub fn storage_of(&self, target: &str) -> Option<&str> {
+        let own = self.targets.get(target).and_then(|target| target.storage.as_deref());
+        own.or(self.storage.as_deref())
     }
 
     pub fn channel_names(&self) -> Vec<&str> {

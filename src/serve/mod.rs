@@ -126,6 +126,7 @@ impl Replica {
             shutdown: shutdown.clone(),
             replica: format!("{}/{}", hostname.to_string_lossy(), std::process::id()),
             log_streams: Arc::default(),
+            crashes: Default::default(),
         });
         let service = start_service(&context, listening_url).await?;
         start_workers(&context, &options, &telemetry);

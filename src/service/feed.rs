@@ -22,6 +22,8 @@ use crate::{
 
 pub const PAGE: usize = 256;
 const POLL: Duration = Duration::from_millis(250);
+/// For events that wait behind another write, whose end may raise no signal here.
+const HELD_BACK_POLL: Duration = Duration::from_millis(10);
 /// How many batches a subscriber may be behind.
 const SLACK: usize = 8;
 
@@ -90,7 +92,7 @@ impl Feed {
     pub async fn read(&self, store: &Store) -> store::Result<()> {
         let mut signal = store.signals().subscribe(Signal::Events);
         loop {
-            let (reached, has_more) =
+            let (reached, patience) =
                 self.pass(store, self.position.load(Ordering::Relaxed)).await?;
             self.position.store(reached, Ordering::Relaxed);
             let next_commit = async {
@@ -100,19 +102,19 @@ impl Feed {
                 }
                 signal.changed().await
             };
-            if !has_more {
-                _ = tokio::time::timeout(POLL, next_commit).await;
+            if !patience.is_zero() {
+                _ = tokio::time::timeout(patience, next_commit).await;
             }
         }
     }
 
-    /// Gives the position that it has reached, and whether more events follow.
-    async fn pass(&self, store: &Store, position: i64) -> store::Result<(i64, bool)> {
+    /// Gives the position that it has reached, and how long the next pass may wait for a signal.
+    async fn pass(&self, store: &Store, position: i64) -> store::Result<(i64, Duration)> {
         if self.subscribers.lock().is_empty() {
             // Whoever subscribes after this read of the head finds all before it in the table.
             let head = store.feed_head().await?;
             if self.subscribers.lock().is_empty() {
-                return Ok((head, false));
+                return Ok((head, POLL));
             }
         }
         let page = store.feed_after(position, PAGE, PAGE_BYTES).await?;
@@ -120,13 +122,14 @@ impl Feed {
             // Events were removed unread. Each subscriber must find out whether it has missed any.
             let head = store.feed_head().await?;
             self.subscribers.lock().clear();
-            return Ok((head, false));
+            return Ok((head, POLL));
         }
         let Page { items, is_cut, .. } = page.events;
         let reached = items.last().map_or(position, |last| last.cursor);
         let has_more = is_cut || items.len() == PAGE;
         self.publish(items);
-        Ok((reached, has_more))
+        let patience = if page.has_held_back { HELD_BACK_POLL } else { POLL };
+        Ok((reached, if has_more { Duration::ZERO } else { patience }))
     }
 
     fn publish(&self, events: Vec<Event>) {

@@ -2,6 +2,7 @@
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
+use futures::{StreamExt, stream::BoxStream};
 use object_store::{
     ObjectStore, ObjectStoreScheme, RetryConfig, aws::AmazonS3Builder,
     azure::MicrosoftAzureBuilder, gcp::GoogleCloudStorageBuilder, local::LocalFileSystem,
@@ -21,7 +22,24 @@ pub struct Bucket {
     pub prefix: Path,
 }
 
-/// A content remembers its store, so one that is no longer configured can still be read.
+impl Bucket {
+    pub async fn remove(
+        &self,
+        paths: BoxStream<'static, object_store::Result<Path>>,
+    ) -> Result<()> {
+        let mut removals = self.objects.delete_stream(paths);
+        while let Some(removal) = removals.next().await {
+            match removal {
+                // It has never arrived, or another replica is at the same work.
+                Ok(_) | Err(object_store::Error::NotFound { .. }) => {}
+                Err(error) => return Err(error.into()),
+            }
+        }
+        Ok(())
+    }
+}
+
+/// A content or a log remembers its store, so one that is no longer configured can still be read.
 #[derive(Default)]
 pub struct Buckets(Mutex<HashMap<String, Bucket>>);
 

@@ -82,11 +82,14 @@ impl Store {
     }
 
     pub async fn news_after(&self, cursor: i64) -> Result<News> {
-        let ends = "select json_build_array(feed_head(), least(
-            (select cursor from events where cursor > $1 order by cursor offset $2 limit 1),
-            (select cursor from announcements where cursor > $1 order by cursor offset $2 limit 1)))";
-        let (head, window_end): (i64, Option<i64>) =
-            self.one(sqlx::query(ends).bind(cursor).bind(WINDOW)).await?;
+        let head = self.feed_head().await?;
+        let window_end = "select to_json(min(cursor)) from (
+            (select cursor from events where cursor > $1 and cursor <= $2 order by cursor offset $3 limit 1)
+            union all
+            (select cursor from announcements where cursor > $1 and cursor <= $2 order by cursor offset $3 limit 1)
+        ) ends having count(*) > 0";
+        let window_end: Option<i64> =
+            self.first(sqlx::query(window_end).bind(cursor).bind(head).bind(WINDOW)).await?;
         let (through, has_more) = (window_end.unwrap_or(head).max(cursor), window_end.is_some());
         if through == cursor {
             return Ok(News { items: Vec::new(), through, has_more });
@@ -130,7 +133,7 @@ impl Store {
             with gone as (delete from channels where name <> all ($1) and expire_time < now() - interval '1 hour')
             delete from announcements where cursor <= greatest(
                 extract(epoch from now() - interval '7 days') * 1e6,
-                coalesce((select min(cursor) from channels), feed_head()))::bigint";
+                (select coalesce(min(cursor), last_cursor()) from channels))::bigint";
         self.run(sqlx::query(query).bind(configured)).await.map(drop)
     }
 }

@@ -103,16 +103,7 @@ impl Store {
     pub async fn remove_chunks(&self, content: &FileContent) -> Result<()> {
         if let Some(bucket) = self.bucket_of(content)? {
             let paths = bucket.objects.list(Some(&folder(&bucket, content)));
-            let mut removals =
-                bucket.objects.delete_stream(paths.map_ok(|each| each.location).boxed());
-            while let Some(removal) = removals.next().await {
-                match removal {
-                    // Another replica is at the same work.
-                    Ok(_) | Err(object_store::Error::NotFound { .. }) => {}
-                    Err(error) => return Err(error.into()),
-                }
-            }
-            return Ok(());
+            return bucket.remove(paths.map_ok(|each| each.location).boxed()).await;
         }
         let query = "delete from chunks where content_id = $1
                      and index in (select index from chunks where content_id = $1 limit $2) returning index";

@@ -1,24 +1,14 @@
-//! What is stored about clusters: who mirrors each, how far it has come, and its schemas.
+//! What is stored about clusters: how far their watches have come, and their schemas.
 
-use std::{collections::BTreeMap, sync::Arc, time::Duration};
+use std::{collections::BTreeMap, sync::Arc};
 
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use sqlx::types::Json;
 use uuid::Uuid;
 
-use super::{Error, Query, Result, Signal, Store, migrate::FORMAT, set_aside::not_set_aside};
+use super::{Query, Result, Store, set_aside::not_set_aside};
 use crate::model::{Collection, Hold, Kind, Schema};
-
-/// How long a cluster goes unmirrored after its replica dies. Postgres's clock keeps the time.
-pub const LEASE: Duration = Duration::from_secs(10);
-
-/// The right to mirror a cluster.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Lease {
-    pub cluster: String,
-    epoch: i64,
-}
 
 #[derive(Debug, Deserialize)]
 pub struct KnownResource {
@@ -46,38 +36,7 @@ pub(super) fn about<'q>(sql: &'static str, collection: &'q Collection) -> Query<
         .bind(collection.kind.as_str())
 }
 
-fn extension(lease: &Lease, by: Duration) -> Query<'_> {
-    let query =
-        "update leases set expire_time = now() + $3 where cluster = $1 and epoch = $2 returning 1";
-    sqlx::query(query).bind(&lease.cluster).bind(lease.epoch).bind(by)
-}
-
 impl Store {
-    pub async fn acquire_lease(&self, cluster: &str, holder: &str) -> Result<Option<Lease>> {
-        // The first condition spares the holder's writes from waiting on every other replica's try.
-        let query = "
-            insert into leases select $1, $2, 1, now() + $3, $4
-            where not exists (select from leases where cluster = $1 and expire_time > now())
-                and $4 >= (select oldest_writer from installation)
-            on conflict (cluster) do update
-                set holder = $2, epoch = leases.epoch + 1, expire_time = excluded.expire_time, format = $4
-                where leases.expire_time <= now()
-            returning to_json(leases)";
-        self.first(sqlx::query(query).bind(cluster).bind(holder).bind(LEASE).bind(FORMAT)).await
-    }
-
-    pub async fn renew_lease(&self, lease: &Lease) -> Result<()> {
-        let rows = self.run(extension(lease, LEASE)).await?;
-        if rows.is_empty() { Err(Error::Fenced) } else { Ok(()) }
-    }
-
-    pub async fn release_lease(&self, lease: &Lease) -> Result<()> {
-        // Straight to the pool, since a replica that is outdated must still let go.
-        self.pool.run(extension(lease, Duration::ZERO)).await?;
-        // The replica may be about to stop, so this cannot be left for later.
-        self.notify([Signal::Lease].into()).await
-    }
-
     pub async fn watch_position(&self, collection: &Collection) -> Result<Option<u64>> {
         let query = "select to_json(position) from watches
                      where (cluster, namespace, kind) = ($1, $2, $3) and position is not null";

@@ -39,7 +39,7 @@ pub enum Error {
     Conflict,
     #[error("another replica has taken the lease")]
     Fenced,
-    #[error("the storage for files has failed")]
+    #[error("the storage for files and logs has failed")]
     Storage(#[source] Source),
     /// A fault of this program, or of what is stored. Trying again is unlikely to help.
     #[error("the database refused a statement")]

@@ -1,5 +1,7 @@
 //! Reads the feed.
 
+use std::sync::atomic::Ordering;
+
 use jiff::Timestamp;
 use serde::Deserialize;
 use uuid::Uuid;
@@ -26,11 +28,14 @@ pub struct FeedPage {
     pub events: Page<Event>,
     /// The newest cursor among the events that had been removed when these were read.
     pub horizon: i64,
+    /// Further events have been committed, but wait behind a write that has not.
+    pub has_held_back: bool,
 }
 
 #[derive(Deserialize)]
 struct FeedRow {
     horizon: i64,
+    has_held_back: bool,
     event: Option<Event>,
 }
 
@@ -56,7 +61,10 @@ pub struct Publication {
 impl Store {
     /// Every event that is committed later has a higher cursor.
     pub async fn feed_head(&self) -> Result<i64> {
-        self.one(sqlx::query("select to_json(feed_head())")).await
+        let head: i64 = self.one(sqlx::query("select to_json(feed_head())")).await?;
+        // A slow write can set the database's answer back. A stream that then caught up to less than the
+        // feed's reader has passed would miss what lies between.
+        Ok(self.highest_head.fetch_max(head, Ordering::Relaxed).max(head))
     }
 
     pub async fn feed_after(
@@ -65,16 +73,20 @@ impl Store {
         limit: usize,
         most_bytes: usize,
     ) -> Result<FeedPage> {
+        let head = self.feed_head().await?;
         let query = concat!(
-            "select json_build_object('horizon', feed_horizon, 'event', r) from installation left join (",
-            select_events!("where cursor > $1 order by cursor limit $2"),
+            "select json_build_object('horizon', horizon, 'event', r,
+                'has_held_back', (select max(cursor) from events) > $2 is true)
+            from installation left join (",
+            select_events!("where cursor > $1 and cursor <= $2 order by cursor limit $3"),
             ") r on true order by r.cursor"
         );
-        let query = sqlx::query(query).bind(cursor).bind(limit as i64);
+        let query = sqlx::query(query).bind(cursor).bind(head).bind(limit as i64);
         let Page::<FeedRow> { items, bytes, is_cut } = self.page(query, most_bytes).await?;
-        let horizon = items.first().map_or(0, |row| row.horizon);
+        let (horizon, has_held_back) =
+            items.first().map_or((0, false), |row| (row.horizon, row.has_held_back));
         let items = items.into_iter().filter_map(|row| row.event).collect();
-        Ok(FeedPage { events: Page { items, bytes, is_cut }, horizon })
+        Ok(FeedPage { events: Page { items, bytes, is_cut }, horizon, has_held_back })
     }
 
     pub async fn job_events_after(

@@ -1,5 +1,5 @@
-//! Stores new jobs. Commits follow one another under the feed's lock, so one writer takes all the
-//! calls that are waiting and gives them one commit.
+//! Stores new jobs. A commit costs as much as several jobs, so one writer takes all the calls that are
+//! waiting and gives them one commit.
 
 use std::{collections::BTreeSet, time::Duration};
 
@@ -12,8 +12,8 @@ use crate::model::{Change, Documents, FileKey, schedule::Schedule};
 const WAITING_CALLS: usize = 4096;
 /// A group is closed once it holds this much, so that no statement grows without bound.
 const GROUP_BYTES: usize = 2 << 20;
-/// A commit costs as much as several jobs. Once so many calls have come during one, they wait for a
-/// processor anyway, so the next commit waits a moment for more of them.
+/// Once so many calls have come during one commit, they wait for a processor anyway, so the next
+/// commit waits a moment for more of them.
 const CROWD: usize = 5;
 const GATHERING_TIME: Duration = Duration::from_millis(5);
 
@@ -113,10 +113,10 @@ impl Store {
         let uses =
             jobs().flat_map(|job| job.files.iter().map(|key| (job.change.job.id, key.as_str())));
         let (file_users, file_keys): (Vec<_>, Vec<_>) = uses.unzip();
+        let schedules = jobs().filter_map(|job| job.schedule.as_deref());
+        let query = "select insert_jobs($1, $2::json, $3::json, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)";
         let call = batch
-            .call(
-                "select insert_jobs($1, $2::json, $3::json, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)",
-            )?
+            .call(query)?
             .bind(Vec::from_iter(jobs().map(|job| job.change.job.id)))
             .bind(Vec::from_iter(jobs().map(|job| job.documents.spec.as_slice())))
             .bind(Vec::from_iter(jobs().map(|job| job.documents.manifest.as_str())))
@@ -124,8 +124,8 @@ impl Store {
             .bind(Vec::from_iter(jobs().map(|job| Json(&job.documents.secrets))))
             .bind(file_users)
             .bind(file_keys)
-            .bind(Json(Vec::from_iter(
-                jobs().filter_map(|job| job.schedule.as_deref()).map(ScheduleRow::from)))).bind(Json(&batch.entries));
+            .bind(Json(Vec::from_iter(schedules.map(ScheduleRow::from))))
+            .bind(Json(&batch.entries));
         self.run(call).await?;
         // This replica dispatches them, and its next write tells the others. Woken now, they would
         // only race it for the claim.

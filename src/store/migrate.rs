@@ -13,10 +13,11 @@ use super::{Error, Store, from_json};
 use crate::model;
 
 /// The format that this release reads and writes.
-pub(super) const FORMAT: i32 = 9;
+pub(super) const FORMAT: i32 = 10;
 
 /// The present text of every SQL function.
-const FUNCTIONS: [&str; 5] = [
+const FUNCTIONS: [&str; 6] = [
+    include_str!("../../migrations/functions/feed.sql"),
     include_str!("../../migrations/functions/files.sql"),
     include_str!("../../migrations/functions/reads.sql"),
     include_str!("../../migrations/functions/schedules.sql"),

@@ -17,14 +17,15 @@ mod filter;
 mod hosts;
 mod intake;
 mod jobs;
+mod leases;
 mod list;
 mod logs;
 mod marks;
 mod migrate;
 mod pool;
-mod problems;
 mod queue;
 mod relay;
+mod replicas;
 mod row;
 mod schedules;
 mod sessions;
@@ -40,7 +41,7 @@ mod usage;
 
 use std::sync::{
     Arc,
-    atomic::{AtomicBool, Ordering},
+    atomic::{AtomicBool, AtomicI64, Ordering},
 };
 
 use serde::de::DeserializeOwned;
@@ -51,11 +52,13 @@ pub use buckets::check_storage_url;
 pub use changes::{Checkpoint, Guards, QueueRevisions};
 pub use channels::{ChannelStatus, NewsItem};
 pub use chunks::{CHUNK_BYTES, PIECE_BYTES};
-pub use clusters::{ClusterStatus, LEASE, Lease};
+pub use clusters::ClusterStatus;
 pub use error::{Error, Result};
 pub use events::Publication;
 pub use intake::{Intake, NewJob};
 pub use jobs::Named;
+pub use leases::{LEASE, Lease};
+pub use logs::LogObject;
 pub use marks::Behind;
 pub use migrate::MigrateError;
 pub use pool::Route;
@@ -97,6 +100,8 @@ pub struct Store {
     observer: Arc<dyn Fn(&Change) + Send + Sync>,
     /// What [`check_writable`](Self::check_writable) last found.
     is_outdated: Arc<AtomicBool>,
+    /// The highest that [`feed_head`](Self::feed_head) has given.
+    highest_head: Arc<AtomicI64>,
 }
 
 impl Store {
@@ -108,6 +113,7 @@ impl Store {
             signals: Signals::new().into(),
             observer: Arc::new(|_| {}),
             is_outdated: Arc::default(),
+            highest_head: Arc::default(),
         })
     }
 

@@ -35,6 +35,8 @@ const GRACE: Duration = Duration::from_millis(500);
 
 /// Postgres gives up before we do, so that nothing goes on there which nobody waits for.
 const TIMEOUTS: &str = "set statement_timeout = '9s'; set lock_timeout = '5s'";
+/// The SQL functions count on each of their statements to see what has been committed before it.
+const ISOLATION: &str = "set default_transaction_isolation = 'read committed'";
 /// Makes closing a connection end its statement.
 const NOTICE_CLOSING: &str = "set client_connection_check_interval = '250ms'";
 
@@ -102,6 +104,7 @@ impl Pool {
         let mut connection = self.hosts.connect().await?;
         if self.route == Route::Direct {
             in_time(sqlx::raw_sql(TIMEOUTS).execute(&mut connection)).await?;
+            in_time(sqlx::raw_sql(ISOLATION).execute(&mut connection)).await?;
             // A server on Windows cannot, and then the timeouts alone end a statement.
             _ = in_time(sqlx::raw_sql(NOTICE_CLOSING).execute(&mut connection)).await;
         }

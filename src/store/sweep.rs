@@ -75,14 +75,14 @@ impl Store {
                 select id, event_count from jobs where expired and due_for is null and last_event_time <= $1
                     and (last_event_time < now() - interval '7 days' or coalesce(
                         (select cursor from events where job_id = id and index = event_count)
-                            <= (select min(cursor) from channels), true))
+                            <= (select least(min(cursor), feed_head()) from channels), true))
                     and (select true from uncounted_jobs where job_id = id) is null
                     and (select true from uncounted_pods() where job_id = id and end_time is not null limit 1) is null
                 order by last_event_time limit $2 for update skip locked),
             removed as (delete from jobs where id = any(array(select id from stubs))),
             their_pods as (delete from pods where job_id = any(array(select id from stubs))),
             their_usage as (delete from job_usage where job_id = any(array(select id from stubs)))
-            update installation set last_sweep_time = now(), feed_horizon = greatest(feed_horizon,
+            update installation set last_sweep_time = now(), horizon = greatest(horizon,
                 (select max((select cursor from events where job_id = id and index = event_count)) from stubs))
             returning (select to_json(count(*)) from stubs)";
         self.one(sqlx::query(query).bind(timestamp(cutoff)).bind(limit as i64)).await

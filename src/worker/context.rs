@@ -6,7 +6,7 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
-use super::{Supervisor, logs::Streams};
+use super::{Supervisor, lease::Crashes, logs::Streams};
 use crate::{
     cluster::Clusters,
     model::{Problem, SettingsWatch},
@@ -25,4 +25,5 @@ pub struct Context {
     /// This replica's name, in the leases that it holds and the problems that it reports.
     pub replica: String,
     pub log_streams: Arc<Streams>,
+    pub crashes: Crashes,
 }

@@ -84,7 +84,10 @@ async fn lead(
 
     tracing::info!(cluster = cluster.name, "this replica gives up the cluster");
     // If this fails, the lease is another's already or will run out.
-    _ = context.store.release_lease(lease).await;
+    let was_ours = context.store.release_lease(lease).await.is_ok();
+    if resignation.is_cancelled() && was_ours {
+        context.crashes.note(&cluster.name);
+    }
     if resignation.is_cancelled() {
         stop.run_until_cancelled(sleep(HANDOVER_TIME)).await;
     }

@@ -1,7 +1,8 @@
 //! A replica's time as the holder of a cluster's lease.
 
-use std::sync::Arc;
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
+use parking_lot::Mutex;
 use tokio::time::{Instant, sleep};
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 
@@ -10,6 +11,23 @@ use crate::{
     cluster::Cluster,
     store::{self, LEASE, Lease},
 };
+
+/// For this long after a crash, a replica does not ask to have that cluster back.
+const CRASH_MEMORY: Duration = Duration::from_mins(5);
+
+/// When this replica last gave up each cluster because a worker had crashed.
+#[derive(Default)]
+pub struct Crashes(Mutex<HashMap<String, Instant>>);
+
+impl Crashes {
+    pub fn note(&self, cluster: &str) {
+        self.0.lock().insert(cluster.to_owned(), Instant::now());
+    }
+
+    pub fn has_recent(&self, cluster: &str) -> bool {
+        self.0.lock().get(cluster).is_some_and(|time| time.elapsed() < CRASH_MEMORY)
+    }
+}
 
 /// What the workers that run under the lease are given.
 #[derive(Clone)]
@@ -38,13 +56,14 @@ impl Leadership {
         }))
     }
 
-    /// Ends when the lease is lost, or the cluster has been out of reach for as long as it lasts.
+    /// Ends when the lease is lost or has an heir, or the cluster has been out of reach for as long as it lasts.
     pub async fn keep_renewing(&self) {
         let (mut renewed, mut reached) = (Instant::now(), Instant::now());
         while renewed.elapsed() < LEASE && reached.elapsed() < LEASE {
             sleep(LEASE / 5).await;
             match self.context.store.renew_lease(&self.lease).await {
-                Ok(()) => renewed = Instant::now(),
+                Ok(has_heir) if has_heir => return,
+                Ok(_) => renewed = Instant::now(),
                 Err(store::Error::Fenced | store::Error::Outdated) => return,
                 Err(_) => {}
             }

@@ -6,6 +6,7 @@
 //! `telemetry` are handed to the same supervisor in `serve/`.
 
 mod accountant;
+mod balancer;
 mod context;
 mod discovery;
 mod dispatcher;
@@ -37,9 +38,11 @@ pub use sweeper::sweep_all;
 
 pub fn start(context: &Arc<Context>) {
     let supervisor = &context.supervisor;
-    supervisor.spawn(WorkerName::new("health"), context.clone(), health::run);
+    supervisor.spawn_to_finish(health::run(context.clone()));
+    supervisor.spawn(WorkerName::new("balancer"), context.clone(), balancer::run);
     supervisor.spawn(WorkerName::new("record sweeper"), context.clone(), sweeper::run_for_records);
     supervisor.spawn(WorkerName::new("file sweeper"), context.clone(), sweeper::files::run);
+    supervisor.spawn(WorkerName::new("log sweeper"), context.clone(), sweeper::logs::run);
     supervisor.spawn_to_finish(dispatcher::run(context.clone()));
     supervisor.spawn(WorkerName::new("accountant"), context.clone(), accountant::run);
     let context = context.clone();

@@ -36,7 +36,7 @@ async fn pass(leadership: &Leadership, position: &mut Option<i64>) -> Result<boo
         None => store.published_through(&leadership.cluster.name).await?,
     };
     let head = store.feed_head().await?;
-    if head == after {
+    if head <= after {
         return Ok(false);
     }
     let mut transitions =

@@ -16,12 +16,12 @@ use tokio::time::{sleep, timeout};
 use tonic::{Response, Status};
 
 use crate::{
-    operator::{SCRIPTS, Script},
+    operator::{PLAIN_SCRIPTS, SCRIPTS, Script},
     support::*,
 };
 
 /// A replica that says nothing for this long may be frozen.
-const SILENCE: Duration = Duration::from_secs(3);
+pub const SILENCE: Duration = Duration::from_secs(3);
 
 /// An event, by its job's id and its index.
 pub type Place = (String, i32);
@@ -44,6 +44,8 @@ pub struct Told {
 
 pub struct Callers {
     replicas: Vec<Service>,
+    /// What new jobs are drawn from.
+    pub scripts: Cell<&'static [Script]>,
     begun: Cell<usize>,
     told: RefCell<Told>,
 }
@@ -51,7 +53,12 @@ pub struct Callers {
 impl Callers {
     pub fn of(replicas: &[Replica]) -> Self {
         let replicas = replicas.iter().map(|replica| Service::clone(replica)).collect();
-        Self { replicas, begun: Cell::new(0), told: RefCell::default() }
+        Self {
+            replicas,
+            scripts: Cell::new(&SCRIPTS[..PLAIN_SCRIPTS]),
+            begun: Cell::new(0),
+            told: RefCell::default(),
+        }
     }
 
     pub fn jobs_ended(&self) -> usize {
@@ -97,7 +104,7 @@ impl Callers {
 
     async fn see_through(&self, random: &mut Rng) -> Receipt {
         let request_id = format!("request-{}", self.begun.replace(self.begun.get() + 1));
-        let script = random.choice(&SCRIPTS).unwrap();
+        let script = random.choice(self.scripts.get()).unwrap();
         let request =
             SubmitJobRequest { spec: Some(message(script.job())), request_id: request_id.clone() };
         let submit =

@@ -171,7 +171,8 @@ impl Evidence {
         )
     }
 
-    pub fn violations(&self, limit: usize) -> Vec<String> {
+    /// The release counted no usage, and has ended up to `ended_by_release` jobs.
+    pub fn violations(&self, limit: usize, ended_by_release: usize) -> Vec<String> {
         let mut found = Vec::from_iter(self.told.receipts.iter().filter_map(|receipt| {
             Some(format!("job {}: {}", receipt.job_id, self.check(receipt).err()?))
         }));
@@ -179,7 +180,9 @@ impl Evidence {
         if requested != self.told.receipts.len() {
             found.push(format!("{} requests made {requested} jobs", self.told.receipts.len()));
         }
-        if self.counted != self.jobs.len() as i64 {
+        if !(self.jobs.len() - ended_by_release..=self.jobs.len())
+            .contains(&(self.counted as usize))
+        {
             found.push(format!("usage counts {} of {} jobs", self.counted, self.jobs.len()));
         }
         let twice = self.creates.iter().filter(|(_, creates)| **creates > 1);

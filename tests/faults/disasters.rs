@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
+use firesteel::dev::{Postgres, Scratch};
 use futures::future::join_all;
+use sqlx::AssertSqlSafe;
 use tokio::time::sleep;
 
 use crate::{operator::has_ended, support::*};
@@ -26,6 +28,29 @@ pub async fn long_outage(replicas: &mut [Replica], world: &World) {
     let forget = "update watches set position = 1";
     eventually(async || sqlx::query(forget).execute(&world.database).await).await;
     join_all(replicas.iter_mut().map(Replica::restart)).await;
+}
+
+/// Crashes the primary, and gives its address to a synchronous standby. Gives that one's folder.
+pub async fn fail_over(postgres: &mut Postgres, world: &World) -> Scratch {
+    let folder = Scratch::new().unwrap();
+    let mut standby = postgres.standby(folder.path()).await.unwrap();
+    let run =
+        async |sql| eventually(async || sqlx::raw_sql(sql).execute(&world.database).await).await;
+    run("alter system set synchronous_standby_names = '*'").await;
+    run("select pg_reload_conf()").await;
+    let synchronous = "select count(*) from pg_stat_replication where sync_state = 'sync'";
+    until(async || world.number(synchronous).await, |count| *count == 1).await;
+    // For a while, commits wait for the standby. Those from before are then on it too.
+    sleep(Duration::from_secs(2)).await;
+    run("update installation set last_sweep_time = now()").await;
+
+    postgres.crash();
+    standby.crash();
+    standby.port = postgres.port;
+    standby.resume().await.unwrap();
+    run("select pg_promote()").await;
+    *postgres = standby;
+    folder
 }
 
 /// A service on a copy of the database, with a way of its own into the cluster.
@@ -52,5 +77,9 @@ impl Rehearsal {
         service.problem("DatabaseBehind").await;
         _ = service.call("Sweep", json!({})).await;
         assert_eq!(self.proxy.writes(), [""; 0], "a service on a copy has written to the cluster");
+        drop(service);
+        let name = copy.database_url.rsplit('/').next().unwrap();
+        let remove = AssertSqlSafe(format!("drop database {name} with (force)"));
+        _ = sqlx::raw_sql(remove).execute(&world.database).await;
     }
 }

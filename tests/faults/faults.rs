@@ -3,7 +3,7 @@
 use std::{cell::RefCell, collections::BTreeMap, fmt::Debug, ops::Range, time::Duration};
 
 use fastrand::Rng;
-use firesteel::dev::{Kubernetes, Postgres};
+use firesteel::dev::{Kubernetes, Postgres, Scratch};
 use nix::sys::signal::Signal;
 
 use crate::{
@@ -33,6 +33,7 @@ enum OfReplica {
 #[derive(Clone, Copy, Debug)]
 enum OfPostgres {
     PostgresCrash,
+    Failover,
     PostgresLink(Flow),
     HeldLock,
     ReadOnly,
@@ -56,11 +57,18 @@ pub struct Storm<F> {
     passed: RefCell<BTreeMap<String, usize>>,
     /// Those that show only while a fault lasts.
     pub violations: RefCell<Vec<String>>,
+    /// Where Postgres has its data since the last failover.
+    primary_folder: RefCell<Option<Scratch>>,
 }
 
 impl<F: Fn(usize) -> bool> Storm<F> {
     pub fn new(is_enough: F) -> Self {
-        Self { is_enough, passed: RefCell::default(), violations: RefCell::default() }
+        Self {
+            is_enough,
+            passed: RefCell::default(),
+            violations: RefCell::default(),
+            primary_folder: RefCell::default(),
+        }
     }
 
     pub fn summary(&self) -> String {
@@ -117,6 +125,7 @@ impl<F: Fn(usize) -> bool> Storm<F> {
             HeldLock,
             ReadOnly,
             PostgresCrash,
+            Failover,
             PostgresLink(Flow::AnswersLost),
             PostgresLink(Flow::Cut),
             PostgresLink(Flow::Silent),
@@ -131,6 +140,10 @@ impl<F: Fn(usize) -> bool> Storm<F> {
                 world.set_read_only(true).await;
                 pause(random, 2000..4000).await;
                 world.set_read_only(false).await;
+            }
+            Failover => {
+                let folder = disasters::fail_over(postgres, world).await;
+                self.primary_folder.replace(Some(folder));
             }
             PostgresCrash => {
                 postgres.crash();

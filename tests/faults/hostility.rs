@@ -69,4 +69,6 @@ pub const NOTE_SAVED_LOGS: &str = "
     create table had_logs (job_id uuid);
     create function note_log() returns trigger language plpgsql
         as 'begin insert into public.had_logs values (new.job_id); return null; end';
-    create trigger note_log after insert on logs for each row execute function note_log()";
+    create trigger note_log after insert on logs for each row execute function note_log();
+    create trigger note_log after update on log_objects for each row when (new.job_id is not null)
+        execute function note_log()";

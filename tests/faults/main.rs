@@ -11,10 +11,13 @@ mod callers;
 mod checker;
 mod disasters;
 mod faults;
+mod files;
 mod hostility;
+mod notifications;
 mod operator;
 mod restore;
 mod schedules;
+mod upgrade;
 
 use std::{cell::Cell, env, fs, time::Instant};
 
@@ -26,7 +29,8 @@ use callers::Callers;
 use checker::Evidence;
 use disasters::Rehearsal;
 use faults::Storm;
-use operator::Operator;
+use files::Files;
+use operator::{Operator, SCRIPTS};
 use schedules::Schedules;
 use support::*;
 
@@ -46,11 +50,16 @@ async fn short_run() {
 #[tokio::test(flavor = "multi_thread")]
 #[ignore = "takes a quarter of an hour or more"]
 async fn long_run() {
-    run(Plan { jobs: 10_000, faults: 200, live_jobs: 200 }).await;
+    let (jobs, faults) = (number_in("FIRESTEEL_JOBS", 10_000), number_in("FIRESTEEL_FAULTS", 200));
+    run(Plan { jobs, faults, live_jobs: 200 }).await;
+}
+
+fn number_in(variable: &str, default: usize) -> usize {
+    env::var(variable).map_or(default, |number| number.parse().expect("a number"))
 }
 
 async fn run(Plan { jobs, faults, live_jobs }: Plan) {
-    let seed = env::var("FIRESTEEL_SEED").map_or(1, |seed| seed.parse().expect("a number"));
+    let seed = number_in("FIRESTEEL_SEED", 1) as u64;
     let (mut random, started) = (Rng::with_seed(seed), Instant::now());
 
     let audit = Scratch::new().unwrap();
@@ -65,57 +74,82 @@ async fn run(Plan { jobs, faults, live_jobs }: Plan) {
     let kubeconfig = fs::read_to_string(world.folder().join("kubeconfig")).unwrap();
     let proxy = world.proxy_to(&servers.kubernetes).await;
     let relay = world.relay_to(&servers.postgres).await;
-    let config = format!(
+    let receiver = Receiver::start().await;
+    let targets = format!(
         "targets: {{a: {{namespace: $NS, resource_ttl: 1s, record_ttl: 5s, timeout: 4m, limits: {{jobs: {live_jobs}}}}}}}"
     );
+    let config = format!(
+        "{targets}\nstorage: file:///$FOLDER/{}\nnotifications: {{all: {{url: '{}', targets: [a], when: [failed]}}}}",
+        files::FOLDER,
+        receiver.url
+    );
     // Their clocks are further apart than a job's timeout.
-    let start = async |offset| {
-        Replica::start(with_clock(world.command(&config), offset).await, &world).await
+    let commands =
+        join_all(["-5m", "+0", "+5m"].map(|offset| with_clock(world.command(&config), offset)))
+            .await;
+    let (mut replicas, upgrades) = match upgrade::start_release(&world, &targets).await {
+        Some(replicas) => (replicas, Some(commands)),
+        None => {
+            (join_all(commands.into_iter().map(|each| Replica::start(each, &world))).await, None)
+        }
     };
-    let mut replicas = join_all(["-5m", "+0", "+5m"].map(start)).await;
-    world.execute(hostility::NOTE_SAVED_LOGS).await;
 
     let rehearsal = Rehearsal { config: config.clone(), proxy: second_proxy, kubeconfig };
-    let (callers, schedules) = (Callers::of(&replicas), Schedules::put(&replicas).await);
-    let operator = Operator::new(&world).await;
+    let (callers, files, operator) =
+        (Callers::of(&replicas), Files::on(&replicas), Operator::new(&world).await);
     let storm = Storm::new(|passed| passed >= faults && callers.jobs_ended() >= jobs);
     let is_calm = Cell::new(false);
     let [a, b, c, d, e] = [(); 5].map(|()| random.fork());
-    let faults_pass = async {
-        tokio::join!(
-            storm.break_replicas(&mut replicas, &world, rehearsal, a),
-            storm.break_postgres(&mut servers.postgres, &relay, &world, &callers, b),
-            storm.break_cluster(&mut servers.kubernetes, &proxy, &world, c),
-        );
-        is_calm.set(true);
+    let course = async {
+        let mut ended_by_release = 0;
+        if let Some(commands) = upgrades {
+            ended_by_release = upgrade::roll(&mut replicas, commands, &callers, jobs / 4).await;
+        }
+        world.execute(hostility::NOTE_SAVED_LOGS).await;
+        callers.scripts.set(&SCRIPTS);
+        let (schedules, first_cursor) =
+            (Schedules::put(&replicas).await, world.number("select last_cursor()").await);
+        let recovery = async {
+            tokio::join!(
+                storm.break_replicas(&mut replicas, &world, rehearsal, a),
+                storm.break_postgres(&mut servers.postgres, &relay, &world, &callers, b),
+                storm.break_cluster(&mut servers.kubernetes, &proxy, &world, c),
+            );
+            is_calm.set(true);
+            schedules.stop(&world).await;
+            until(async || callers.jobs_open(), |open| *open == 0).await;
+            checker::wait_for_sweep(&world).await;
+            let events = world.number("select count(*) from events").await as usize;
+            until(async || callers.shortest_feed(), |seen| *seen >= events).await;
+        };
+        tokio::select! {
+            () = recovery => {}
+            () = schedules.keep_editing(&is_calm) => unreachable!(),
+            () = files.keep_uploading(&is_calm) => unreachable!(),
+        }
+        (schedules, first_cursor, ended_by_release)
     };
-    let recovery = async {
-        faults_pass.await;
-        schedules.stop(&world).await;
-        until(async || callers.jobs_open(), |open| *open == 0).await;
-        checker::wait_for_sweep(&world).await;
-        let events = world.number("select count(*) from events").await as usize;
-        until(async || callers.shortest_feed(), |seen| *seen >= events).await;
-    };
-    tokio::select! {
-        () = recovery => {}
+    let (schedules, first_cursor, ended_by_release) = tokio::select! {
+        ran = course => ran,
         () = callers.submit(2 * live_jobs, &is_calm, d) => unreachable!(),
         () = callers.follow_feed(3, e) => unreachable!(),
-        () = schedules.keep_editing(&is_calm) => unreachable!(),
         () = operator.run() => unreachable!(),
-    }
+    };
 
     let lives = operator.lives();
-    let (of_schedules, by_schedules) = schedules.check(&world, &lives).await;
+    let of_schedules = schedules.check(&world, &lives).await;
     let evidence = Evidence::gather(&world, audit.path(), callers.told(), lives).await;
-    println!(
-        "seed {seed}, {:.0?}\n{}\n{}\n{of_schedules}",
-        started.elapsed(),
-        storm.summary(),
-        evidence.summary()
-    );
-    let violations =
-        [evidence.violations(live_jobs), storm.violations.take(), by_schedules].concat();
+    let (summaries, violations): (Vec<_>, Vec<_>) = [
+        (storm.summary(), storm.violations.take()),
+        (evidence.summary(), evidence.violations(live_jobs, ended_by_release)),
+        of_schedules,
+        files.check(&world).await,
+        notifications::check(&world, &receiver, first_cursor).await,
+    ]
+    .into_iter()
+    .unzip();
+    println!("seed {seed}, {:.0?}\n{}", started.elapsed(), summaries.join("\n"));
+    let violations = violations.concat();
     assert!(
         violations.is_empty(),
         "{} violations, among them {:#?}",

@@ -19,6 +19,9 @@ pub struct Script {
     pub outcome: &'static str,
 }
 
+/// So many of the first scripts need nothing that a release lacks.
+pub const PLAIN_SCRIPTS: usize = 5;
+
 pub static SCRIPTS: [Script; 8] = [
     Script {
         name: "succeeds",

@@ -49,6 +49,35 @@ async fn a_watcher_that_keeps_reconnecting_sees_exactly_the_table() {
 }
 
 #[tokio::test]
+async fn a_slow_commit_holds_up_no_write_and_is_not_skipped() {
+    let (world, service) = World::served().await;
+    service.ask("Pause", json!({"target": world.namespace})).await;
+    let slow = service.submit(kubeflow_job()).await;
+    // With so many lanes, no other connection shares this one's.
+    world
+        .execute(
+            "create or replace function feed_lanes() returns integer language sql as 'select 1000'",
+        )
+        .await;
+    let mut slow_write = world.database.begin().await.unwrap();
+    let append = r#"select append_events(jsonb_agg(to_jsonb(events) || '{"index": 2, "reason": "Slow"}')) from events"#;
+    sqlx::query(append).execute(&mut *slow_write).await.unwrap();
+
+    let quick = service.submit(kubeflow_job()).await;
+    let request = WatchEventsRequest { from_start: true, ..Default::default() };
+    let mut stream = service.client.jobs().watch_events(request).await.unwrap().into_inner();
+    let mut next_events = async || loop {
+        let events = stream.message().await.unwrap().unwrap().events;
+        if !events.is_empty() {
+            return Vec::from_iter(events.into_iter().map(|event| (event.job_id, event.index)));
+        }
+    };
+    assert_eq!(next_events().await, [(slow.id.clone(), 1)]);
+    slow_write.commit().await.unwrap();
+    assert_eq!(next_events().await, [(slow.id, 2), (quick.id, 1)]);
+}
+
+#[tokio::test]
 async fn streams_are_filtered_and_a_jobs_own_ends_with_it() {
     let (world, service) =
         World::configured("targets: {a: {namespace: $NS, default: true}, b: {namespace: $NS}}")

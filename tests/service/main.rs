@@ -11,6 +11,7 @@ mod apache;
 mod application;
 mod audit;
 mod bad_input;
+mod balance;
 mod bulk;
 mod cli;
 mod client;

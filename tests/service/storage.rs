@@ -1,6 +1,8 @@
-//! Uploaded files in an object store.
+//! Uploaded files and saved logs in an object store.
 
 use std::fs;
+
+use nix::sys::signal::Signal;
 
 use crate::{
     support::*,
@@ -56,9 +58,13 @@ async fn files_live_in_a_bucket_and_leave_nothing_there() {
     nothing_is_left(&world).await;
     assert_eq!(minio.objects().await, [""; 0]);
 
-    minio.process.signal(nix::sys::signal::Signal::SIGKILL);
+    minio.process.signal(Signal::SIGKILL);
     minio.process.ended().await;
-    assert_refused(upload("c.jar").await, Code::Unavailable, "the storage for files has failed");
+    assert_refused(
+        upload("c.jar").await,
+        Code::Unavailable,
+        "the storage for files and logs has failed",
+    );
     assert_contains(service.problem("WorkerFailing").await, "file sweeper");
     assert!(!service.log().contains(&minio.password));
 }
@@ -106,4 +112,63 @@ async fn a_service_on_a_copy_of_the_database_removes_nothing_from_the_folder_tha
     original.ask("DeleteFile", json!({"uri": file.uri})).await;
     nothing_is_left(&world).await;
     assert_eq!(fs::read_dir(world.folder().join("objects")).unwrap().count(), 0);
+}
+
+/// A job whose driver has ended with `line` in its log, and is gone.
+async fn job_with_saved_log(world: &World, service: &Service, line: &str) -> Job {
+    let (job, kubelet) = (service.submit(kubeflow_job()).await, world.kubelet().await);
+    let driver = world.pod(&kubelet, &job, "driver").await;
+    driver.log.write(line);
+    driver.exit(0, "Completed").await;
+    world.examined(&job).await;
+    world.play(&job, &["COMPLETED"]).await;
+    kubelet.remove(&world.namespace, &driver.name).await;
+    service.reaches(&job, JobState::Succeeded).await
+}
+
+#[tokio::test]
+async fn saved_logs_go_to_the_bucket_and_those_in_postgres_stay_readable() {
+    let world = World::new().await;
+    let mut minio = Minio::start(&world).await;
+    let mut earlier = world.serve("").await;
+    let old = job_with_saved_log(&world, &earlier, "old").await;
+    earlier.terminate().await;
+    let service = serve_on(&minio, &world, "storage: s3://bucket/folder").await;
+    let log_of = async |job: &Job| service.log_of(json!({"jobId": job.id})).await.unwrap();
+    let in_postgres = async || world.number("select count(*) from logs").await;
+
+    let new = job_with_saved_log(&world, &service, "new").await;
+    assert_eq!([log_of(&old).await, log_of(&new).await], [["old"], ["new"]]);
+    assert_eq!(in_postgres().await, 1);
+    let objects = until(async || minio.objects().await, |objects| objects.len() == 1).await;
+    assert!(objects[0].starts_with("folder/logs/"), "{objects:?}");
+
+    minio.process.signal(Signal::SIGSTOP);
+    let in_outage = job_with_saved_log(&world, &service, "in an outage").await;
+    assert_eq!(log_of(&in_outage).await, ["in an outage"]);
+    assert_eq!(in_postgres().await, 2);
+    minio.process.signal(Signal::SIGCONT);
+
+    service.ask("DeleteJob", json!({"jobId": new.id})).await;
+    // The write that was given up may still have arrived.
+    until(async || minio.objects().await, |now| !now.contains(&objects[0])).await;
+    world.execute("update log_objects set due_time = now()").await;
+    until(async || world.number("select count(*) from log_objects").await, |left| *left == 0).await;
+    assert_eq!(minio.objects().await, [""; 0]);
+}
+
+#[tokio::test]
+async fn a_copy_of_the_database_removes_no_log_that_the_original_has() {
+    let (world, original) = World::configured("storage: file:///$FOLDER/objects").await;
+    let job = job_with_saved_log(&world, &original, "kept").await;
+    let copy = world.restored_from(&world.back_up().await).await;
+    let rehearsal = copy.serve("").await;
+    rehearsal.problem("DatabaseBehind").await;
+    // The second time that the sweeper takes the object, it is done with the first.
+    for _ in 0..2 {
+        copy.execute("update log_objects set job_id = null, due_time = '2000-01-01'").await;
+        let passed_over = "select count(*) from log_objects where due_time > '2000-01-01'";
+        until(async || copy.number(passed_over).await, |count| *count > 0).await;
+    }
+    assert_eq!(original.log_of(json!({"jobId": job.id})).await.unwrap(), ["kept"]);
 }

@@ -159,7 +159,7 @@ async fn a_dev_folder_of_the_release_opens_whole() {
 
 /// The statements are the release's own. It tells its callers to try again on the code 55000.
 #[tokio::test]
-async fn a_replica_of_the_release_is_not_ready_holds_no_lease_and_writes_no_job() {
+async fn a_replica_of_the_release_is_not_ready_holds_no_lease_reads_no_feed_and_writes_no_job() {
     let (world, _service) = World::served().await;
     world.expire_leases().await;
     let table = [
@@ -168,6 +168,7 @@ async fn a_replica_of_the_release_is_not_ready_holds_no_lease_and_writes_no_job(
             "insert into leases select 'default', 'old', 1, now() on conflict (cluster) do nothing",
             "23502",
         ),
+        ("select json_build_object('horizon', feed_horizon) from installation", "55000"),
         ("select queue_wait(null::jobs, null)", "55000"),
         ("select insert_jobs('[]', '{}', '{}', '{}', '{}', '[]')", "55000"),
         ("select change_jobs('[]', '[]', '{}')", "55000"),

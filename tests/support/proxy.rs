@@ -27,6 +27,8 @@ pub enum Action {
     Hold(Arc<Notify>),
     /// Asks for a watch from a position that the server no longer has.
     ExpirePosition,
+    /// Passes the request on, and lets this have the answer's body.
+    Edit(Arc<dyn Fn(Body) -> Body + Send + Sync>),
     /// Answers in the place of a pod, which the API server cannot reach on loopback.
     Answer(fn(&http::request::Parts) -> Response),
 }
@@ -157,12 +159,14 @@ async fn handle(State(shared): State<Arc<Shared>>, request: Request) -> Response
                 .parse()
                 .unwrap();
         }
-        Action::Pass | Action::LoseAnswer => {}
+        Action::Pass | Action::LoseAnswer | Action::Edit(_) => {}
     }
     head.headers.remove(http::header::HOST);
-    match shared.upstream.send(http::Request::from_parts(head, body.into())).await {
-        Ok(response) if !matches!(action, Action::LoseAnswer) => response.map(Body::new),
-        _ => broken(),
+    let answer = shared.upstream.send(http::Request::from_parts(head, body.into())).await;
+    match (answer, action) {
+        (Err(_), _) | (_, Action::LoseAnswer) => broken(),
+        (Ok(response), Action::Edit(edit)) => response.map(|body| edit(Body::new(body))),
+        (Ok(response), _) => response.map(Body::new),
     }
 }
 

@@ -115,6 +115,14 @@ impl Replica {
         self.service = Service::at(&self.address, None);
     }
 
+    /// Stops, and starts `command` in its place.
+    pub async fn replace_with(&mut self, mut command: Command) {
+        self.terminate().await;
+        command.args(["--listen", &self.address, "--http-listen", &self.http_address]);
+        self.command = command;
+        self.restart().await;
+    }
+
     /// The file that `--config` names.
     pub fn config_file(&self) -> PathBuf {
         self.command

@@ -130,10 +130,36 @@ impl World {
     /// Makes the namespace and the service's account in a cluster, and writes `kubeconfig` for it.
     pub async fn move_into(&self, kubernetes: &Kubernetes, kubeconfig: &str) -> String {
         let (admin, namespace) = (kubernetes.admin().await.unwrap(), &self.namespace);
+        self.open_namespace(&admin, namespace).await;
+        let token = mint(&admin, namespace, "firesteel", &[]).await;
+        self.write(
+            kubeconfig,
+            kubernetes.kubeconfig_for(kubernetes.port, &json!({"token": token})),
+        );
+        token
+    }
+
+    /// Gives a configuration with clusters `c0`, `c1` and so on, each with a target of the same name.
+    /// They are all the one real cluster, and each has a namespace of its own.
+    pub async fn many_clusters(&self, count: usize) -> Value {
+        let mut config = json!({});
+        for name in (0..count).map(|number| format!("c{number}")) {
+            let namespace = format!("{}-{name}", self.namespace);
+            self.open_namespace(&self.admin, &namespace).await;
+            config["clusters"][&name] = json!({"max_backlog": 0});
+            config["targets"][&name] = json!({"namespace": namespace, "clusters": {&name: 1}});
+        }
+        config
+    }
+
+    /// Makes a namespace in which the service's account has the rights of `deploy/rbac.yaml`.
+    async fn open_namespace(&self, admin: &Admin, namespace: &str) {
         admin.post("/api/v1/namespaces", &json!({"metadata": {"name": namespace}})).await.unwrap();
-        for object in
-            serde_saphyr::from_multiple::<Value>(include_str!("../../deploy/rbac.yaml")).unwrap()
-        {
+        let rbac = include_str!("../../deploy/rbac.yaml");
+        for mut object in serde_saphyr::from_multiple::<Value>(rbac).unwrap() {
+            if let Some(account) = object.pointer_mut("/subjects/0") {
+                account["namespace"] = self.namespace.as_str().into();
+            }
             let api = if object["apiVersion"] == "v1" {
                 "api/v1"
             } else {
@@ -142,12 +168,6 @@ impl World {
             let plural = object["kind"].as_str().unwrap().to_lowercase() + "s";
             admin.post(&format!("/{api}/namespaces/{namespace}/{plural}"), &object).await.unwrap();
         }
-        let token = mint(&admin, namespace, "firesteel", &[]).await;
-        self.write(
-            kubeconfig,
-            kubernetes.kubeconfig_for(kubernetes.port, &json!({"token": token})),
-        );
-        token
     }
 
     pub async fn mint_token(&self, account: &str, audiences: &[&str]) -> String {
@@ -267,7 +287,8 @@ impl World {
     /// Keeps every write of events waiting, until the transaction that this gives is ended.
     pub async fn lock_feed(&self) -> PgTransaction<'static> {
         let mut holder = self.database.begin().await.unwrap();
-        let lock = "select pg_advisory_xact_lock('events'::regclass::oid::bigint)";
+        let lock = "select pg_advisory_xact_lock('events'::regclass::oid::integer, lane)
+                    from generate_series(0, feed_lanes() - 1) lane";
         sqlx::query(lock).execute(&mut *holder).await.unwrap();
         holder
     }

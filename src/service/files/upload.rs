@@ -123,7 +123,7 @@ struct Writer {
 
 impl Writer {
     async fn begin(store: &Store, settings: &Settings, target: &Target) -> Result<Self> {
-        let storage = target.storage.clone().or(settings.storage.clone());
+        let storage = settings.storage_of(&target.name).map(str::to_owned);
         let content = FileContent { id: Uuid::now_v7(), target: target.name.clone(), storage };
         let (writes, renewed) = (JoinSet::new(), Instant::now());
         let writer = Self {

@@ -15,7 +15,7 @@ use crate::{
     diagnosis,
     model::{AttemptId, Change, LogLine, SavedLog, limits},
     operator::SparkPod,
-    store::Store,
+    store,
 };
 use tail::Tail;
 
@@ -71,11 +71,12 @@ pub async fn read(cluster: &Cluster, driver: SparkPod<'_>, patience: Duration) -
 
 /// Saves a reading. If it fell short, it is made up from what was saved and followed before.
 pub async fn save(
-    store: &Store,
+    context: &Context,
     attempt: AttemptId,
     (pod, pod_uid): (&str, &str),
     reading: &Reading,
 ) -> Result<SavedLog> {
+    let (store, settings) = (&context.store, context.settings.current());
     let mut lines = reading.lines.clone();
     if !reading.is_whole {
         let saved = store.saved_log(attempt).await?.filter(|saved| saved.pod_uid == pod_uid);
@@ -86,8 +87,10 @@ pub async fn save(
         lines = tail.take();
     }
     let log = SavedLog { pod: pod.to_owned(), pod_uid: pod_uid.to_owned(), lines };
-    if !log.lines.is_empty() {
-        store.save_log(attempt, &log).await?;
+    if !log.lines.is_empty()
+        && let Some(job) = store.jobs_by_id(&[attempt.job]).await?.pop()
+    {
+        store.save_log(attempt, &log, settings.storage_of(&job.submission.target)).await?;
     }
     Ok(log)
 }
@@ -109,6 +112,7 @@ pub async fn save_latest(context: &Context, cluster: &Cluster, change: &mut Chan
     };
     match result {
         Err(Error::Cluster(error)) if !(has_ended && error.is_transient()) => Ok(()),
+        Err(Error::Store(store::Error::Storage(_))) if !has_ended => Ok(()),
         result => result,
     }
 }
@@ -129,8 +133,9 @@ pub async fn read_latest(
         return Ok(());
     };
     let reading = read(cluster, driver, patience).await;
-    let (store, settings) = (&context.store, context.settings.current());
-    let log = save(store, change.job.attempt_id(), (driver.name(), driver.uid()), &reading).await?;
+    let settings = context.settings.current();
+    let log =
+        save(context, change.job.attempt_id(), (driver.name(), driver.uid()), &reading).await?;
     let (run, rules) = (driver.run(), &settings.diagnosis_rules);
     let diagnosis = diagnosis::of_driver(driver, &log.lines, rules);
     change.driver_started(&run, driver.info());

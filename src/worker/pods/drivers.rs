@@ -75,7 +75,7 @@ impl Drivers {
 
     /// Saves the driver's log, and records what its end shows.
     pub async fn examine(&self, attempt: AttemptId, Ended { update, log }: Ended) {
-        let (store, driver) = (&self.leadership.context.store, update.pod());
+        let (context, driver) = (&self.leadership.context, update.pod());
         let mut reading = Reading::default();
         if driver.has_log() && !update.is_gone {
             reading = logs::read(&self.leadership.cluster, driver, logs::READ_TIME).await;
@@ -83,14 +83,14 @@ impl Drivers {
         reading.followed = log.map(FollowedLog::into_lines).unwrap_or_default();
         let (job, run) = (update.job, driver.run());
         persist(job, || async {
-            let log = logs::save(store, attempt, (driver.name(), driver.uid()), &reading).await?;
-            let settings = self.leadership.context.settings.current();
+            let log = logs::save(context, attempt, (driver.name(), driver.uid()), &reading).await?;
+            let settings = context.settings.current();
             let diagnosis = diagnosis::of_driver(driver, &log.lines, &settings.diagnosis_rules);
             let record = |change: &mut Change| match reading.is_interrupted {
                 true => change.driver_examined_in_part(&run, diagnosis.clone()),
                 false => change.driver_examined(&run, diagnosis.clone()),
             };
-            store.update(&[job], record).await?;
+            context.store.update(&[job], record).await?;
             Ok(())
         })
         .await;
@@ -136,14 +136,16 @@ impl Drivers {
     pub async fn save_lost(&self) {
         let lost =
             Vec::from_iter(self.running.lock().extract_if(|_, driver| driver.log.has_lost_pod()));
-        let store = &self.leadership.context.store;
+        let context = &self.leadership.context;
         for (pod, Running { job, run, log, .. }) in lost {
             let reading = Reading { followed: log.into_lines(), ..Reading::default() };
             persist(job, || async {
-                let Some(job) = store.jobs_by_id(&[job]).await?.pop() else { return Ok(()) };
+                let Some(job) = context.store.jobs_by_id(&[job]).await?.pop() else {
+                    return Ok(());
+                };
                 let latest = job.attempt.pods.driver.as_ref();
                 if latest.is_some_and(|latest| latest.run == run && !latest.is_examined) {
-                    logs::save(store, job.attempt_id(), (&pod, &run.uid), &reading).await?;
+                    logs::save(context, job.attempt_id(), (&pod, &run.uid), &reading).await?;
                 }
                 Ok(())
             })

@@ -58,7 +58,7 @@ async fn remove(context: &Context, content: &FileContent) -> store::Result<()> {
 
 /// A copy of the database shares the original's object store, and must remove nothing from it. Any one
 /// namespace's mark can tell.
-async fn is_original_database(context: &Context) -> bool {
+pub(super) async fn is_original_database(context: &Context) -> bool {
     let settings = context.settings.current();
     let is_usable =
         |cluster: &&Arc<Cluster>| cluster.is_reachable() && cluster.view.borrow().is_settled;

@@ -6,6 +6,7 @@
 mod attempts;
 mod duties;
 pub mod files;
+pub mod logs;
 mod pods;
 mod strays;
 
