@@ -487,7 +487,10 @@ def test_a_secret_parameter_is_masked_in_the_log(submit, admin, logged):
 def test_the_manifest_may_be_kept_out_of_the_log(submit, logged):
     job = submit(application_file=MANIFEST, log_pod_spec_on_failure=False)
 
-    assert logged() == f"Submitted job {job.resource.name} ({job.id}) to target held"
+    submitted, page = logged().splitlines()
+    assert submitted == f"Submitted job {job.resource.name} ({job.id}) to target held"
+    assert page.startswith("Its page: ")
+    assert page.endswith(f"/jobs/{job.id}")
 
 
 @pytest.mark.parametrize("secret", ["hunter2: x", "*hunter2", "!hunter2", '"hunter2'])
