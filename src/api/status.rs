@@ -1,4 +1,4 @@
-//! The one place where errors become gRPC statuses, and where their sources are logged.
+//! Turns the service's errors into gRPC statuses, and logs their sources.
 
 use std::time::Duration;
 

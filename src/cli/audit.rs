@@ -6,6 +6,7 @@ use jiff::{Timestamp, tz::TimeZone};
 use super::{
     input, lookup,
     output::{self, Output, brief, remark},
+    pages,
 };
 use crate::{
     client::Client,
@@ -33,24 +34,21 @@ pub struct Audit {
 impl Audit {
     pub async fn run(self, client: &Client) -> Result<()> {
         let limit = if self.limit == 0 { usize::MAX } else { self.limit };
-        let mut request = ListAuditEntriesRequest {
+        let request = ListAuditEntriesRequest {
             actor: self.actor.unwrap_or_default(),
             subject: with_job_id(client, self.subject.unwrap_or_default()).await?,
             after: self.since.map(input::timestamp),
             ..Default::default()
         };
-        let mut all = ListAuditEntriesResponse::default();
-        loop {
-            request.page_size = (limit - all.entries.len()).min(1000) as i32;
+        let read_page = async |page_token, page_size| {
+            let request = ListAuditEntriesRequest { page_token, page_size, ..request.clone() };
             let page = client
                 .retry(async || client.admin().list_audit_entries(request.clone()).await)
                 .await?;
-            all.entries.extend(page.entries);
-            request.page_token = page.next_page_token;
-            if request.page_token.is_empty() || all.entries.len() >= limit {
-                break;
-            }
-        }
+            Ok((page.entries, page.next_page_token))
+        };
+        let (entries, next_token) = pages::read(limit, read_page).await?;
+        let all = ListAuditEntriesResponse { entries, ..Default::default() };
         self.output.show(&all, |all| {
             if all.entries.is_empty() {
                 remark("No entries found");
@@ -61,7 +59,7 @@ impl Audit {
                 all.entries.iter().map(row),
             )
         })?;
-        if !request.page_token.is_empty() {
+        if !next_token.is_empty() {
             remark("There are more; raise --limit, or pass --limit 0 for all");
         }
         Ok(())

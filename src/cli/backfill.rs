@@ -16,6 +16,7 @@ use super::{
 use crate::{
     client::{self, Client},
     model::BACKFILL_LABEL as LABEL,
+    model::secrets::REDACTED,
     proto::{Job, JobFilter, JobSpec, JobState, RenderJobRequest, SubmitJobResponse},
 };
 
@@ -174,7 +175,7 @@ impl Plan {
         let is_same =
             theirs.source == spec.source && theirs.parameters.clone().unwrap_or_default() == ours;
         // A colleague's secrets are masked, and so cannot be compared.
-        let is_masked = format!("{theirs:?}").contains("(redacted)");
+        let is_masked = format!("{theirs:?}").contains(REDACTED);
         ensure!(
             is_same || is_masked,
             "backfill {} has run some of these intervals from another file, or with other parameters; \

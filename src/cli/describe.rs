@@ -7,6 +7,7 @@ use jiff::{Timestamp, tz::TimeZone};
 use super::{
     jobs, lookup,
     output::{self, brief, safe, say},
+    pages,
 };
 use crate::{
     client::Client,
@@ -27,18 +28,13 @@ pub struct Describe {
 impl Describe {
     pub async fn run(self, client: &Client) -> Result<()> {
         let job = client.get(&lookup::job(client, &self.job).await?).await?;
-        let mut events = Vec::new();
-        let mut request =
-            ListEventsRequest { job_id: job.id.clone(), page_size: 1000, ..Default::default() };
-        loop {
+        let read_page = async |page_token, page_size| {
+            let request = ListEventsRequest { job_id: job.id.clone(), page_token, page_size };
             let page =
                 client.retry(async || client.jobs().list_events(request.clone()).await).await?;
-            events.extend(page.events);
-            request.page_token = page.next_page_token;
-            if request.page_token.is_empty() {
-                break;
-            }
-        }
+            Ok((page.events, page.next_page_token))
+        };
+        let events = pages::read_all(read_page).await?;
         facts(&job)?;
         heading("Timeline")?;
         timeline(&events)?;

@@ -8,6 +8,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use super::{
     input,
     output::{self, Output, safe, say},
+    pages,
 };
 use crate::{
     client::Client,
@@ -94,16 +95,12 @@ pub async fn delete(client: &Client, uri: &str) -> Result<()> {
 }
 
 async fn list(client: &Client, target: String) -> Result<ListFilesResponse> {
-    let mut all = ListFilesResponse::default();
-    let mut request = ListFilesRequest { target, page_size: 1000, page_token: String::new() };
-    loop {
+    let files = pages::read_all(async |page_token, page_size| {
+        let request = ListFilesRequest { target: target.clone(), page_size, page_token };
         let page = client.retry(async || client.files().list_files(request.clone()).await).await?;
-        all.files.extend(page.files);
-        if page.next_page_token.is_empty() {
-            return Ok(all);
-        }
-        request.page_token = page.next_page_token;
-    }
+        Ok((page.files, page.next_page_token))
+    });
+    Ok(ListFilesResponse { files: files.await?, ..Default::default() })
 }
 
 fn show(list: &ListFilesResponse) -> Result<()> {

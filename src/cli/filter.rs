@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use strum::IntoEnumIterator;
 use tonic::Code;
 
-use super::input;
+use super::{input, pages};
 use crate::{
     client::{self, Client},
     model::{Cause, Reason},
@@ -150,15 +150,10 @@ pub async fn pages(
     filter: JobFilter,
     limit: usize,
 ) -> Result<Vec<Job>, client::Error> {
-    let (mut jobs, mut request) =
-        (Vec::new(), ListJobsRequest { filter: Some(filter), ..Default::default() });
-    loop {
-        request.page_size = (limit - jobs.len()).min(1000) as i32;
+    let read_page = async |page_token, page_size| {
+        let request = ListJobsRequest { filter: Some(filter.clone()), page_token, page_size };
         let page = client.retry(async || client.jobs().list_jobs(request.clone()).await).await?;
-        jobs.extend(page.jobs);
-        if page.next_page_token.is_empty() || jobs.len() >= limit {
-            return Ok(jobs);
-        }
-        request.page_token = page.next_page_token;
-    }
+        Ok((page.jobs, page.next_page_token))
+    };
+    Ok(pages::read(limit, read_page).await?.0)
 }

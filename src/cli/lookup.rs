@@ -7,7 +7,7 @@ use tonic::Code;
 use super::{filter, jobs::handle};
 use crate::{
     client::Client,
-    model::{Cause, Reason, nearest, text},
+    model::{Cause, Reason, did_you_mean, text},
     operator,
     proto::{
         GetScheduleRequest, GetStatusRequest, GetTemplateRequest, JobFilter, ListTargetsRequest,
@@ -88,8 +88,8 @@ fn check_known(what: &str, given: &str, known: &[&str]) -> Result<()> {
     if given.is_empty() || known.contains(&given) {
         return Ok(());
     }
-    let advice = match nearest(given, known.iter().copied()) {
-        Some(meant) => format!("; did you mean {meant}?"),
+    let advice = match did_you_mean(given, known.iter().copied()) {
+        Some(advice) => format!("; {advice}"),
         None if known.len() <= 10 => format!("; use one of {}", known.join(", ")),
         None => String::new(),
     };

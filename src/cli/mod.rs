@@ -19,6 +19,7 @@ mod local;
 mod lookup;
 mod notify;
 mod output;
+mod pages;
 mod rerun;
 mod run;
 mod schedule;

@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::{
     input,
     output::{self, Output, brief, safe, say},
-    spec,
+    pages, spec,
 };
 use crate::{
     client::{Client, to_value},
@@ -159,17 +159,13 @@ fn declarations(path: &Path) -> Result<Vec<proto::Parameter>> {
 }
 
 async fn list(client: &Client, name: String) -> Result<proto::ListTemplatesResponse> {
-    let (mut templates, mut request) =
-        (Vec::new(), proto::ListTemplatesRequest { name, ..Default::default() });
-    loop {
+    let templates = pages::read_all(async |page_token, page_size| {
+        let request = proto::ListTemplatesRequest { name: name.clone(), page_token, page_size };
         let page =
             client.retry(async || client.templates().list_templates(request.clone()).await).await?;
-        templates.extend(page.templates);
-        request.page_token = page.next_page_token;
-        if request.page_token.is_empty() {
-            return Ok(proto::ListTemplatesResponse { templates, ..Default::default() });
-        }
-    }
+        Ok((page.templates, page.next_page_token))
+    });
+    Ok(proto::ListTemplatesResponse { templates: templates.await?, ..Default::default() })
 }
 
 fn table(list: &proto::ListTemplatesResponse) -> Result<()> {

@@ -85,7 +85,7 @@ impl Error {
         let message = self.to_string();
         let reason = match self.code() {
             Some(401) => Reason::Unauthorized,
-            Some(403) if message.contains("quota") => Reason::QuotaExceeded,
+            Some(403) if is_about_quota(&message) => Reason::QuotaExceeded,
             Some(403) => Reason::Forbidden,
             Some(404) if message.starts_with("namespaces ") => Reason::NamespaceMissing,
             Some(404) => Reason::KindNotServed,
@@ -97,6 +97,13 @@ impl Error {
             if let Self::Status { retry_after, .. } = self { *retry_after } else { None };
         Refusal { wait: Explanation::new(reason, message), retry_after }
     }
+}
+
+/// By the words of the API server and of Kubeflow's webhook. "Quota" alone may be in a job's name.
+fn is_about_quota(message: &str) -> bool {
+    ["exceeded quota", "failed quota", "insufficient quota", "for quota:", "resource quota"]
+        .iter()
+        .any(|words| message.contains(words))
 }
 
 const LONGEST_RETRY: Duration = Duration::from_hours(1);

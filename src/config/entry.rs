@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, time::Duration};
 use serde_json::Value;
 
 use crate::{
-    model::{Findings, Path, nearest, text},
+    model::{Findings, Path, did_you_mean, text},
     operator::Tree,
 };
 
@@ -72,10 +72,8 @@ impl<'a> Entry<'a> {
         findings: &mut Findings,
     ) -> bool {
         if !known.contains(&name) {
-            let advice = nearest(name, known.iter().copied()).map_or_else(
-                || format!("use one of {}", known.join(", ")),
-                |near| format!("did you mean {near}?"),
-            );
+            let advice = did_you_mean(name, known.iter().copied())
+                .unwrap_or_else(|| format!("use one of {}", known.join(", ")));
             self.refuse(format!("there is no {what} {}; {advice}", text::quote(name)), findings);
         }
         known.contains(&name)

@@ -34,7 +34,8 @@ fn summarize(target: &Target) -> Value {
     }
     summary.put(&["resource_ttl"], spell_duration(time_limits.resource_ttl));
     summary.put(&["record_ttl"], spell_duration(time_limits.record_ttl));
-    summary.put(&["start_timeout"], time_limits.start_timeout.map(spell_duration));
+    // Left out, it would mean the default.
+    summary.put(&["start_timeout"], spell_duration(time_limits.start_timeout.unwrap_or_default()));
     summary.put(&["timeout"], time_limits.timeout.map(spell_duration));
     summary.put(&["stall_timeout"], time_limits.stall_timeout.map(spell_duration));
     if let Some(retry) = &target.retry {

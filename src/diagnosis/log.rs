@@ -49,6 +49,10 @@ pub fn of_running_log(log: &[LogLine], own_rules: &[OwnRule]) -> Option<Diagnosi
 
 /// A message can hold all that spark-submit printed. None of the job's code has run there.
 pub fn of_message(message: &str) -> Option<Diagnosis> {
+    // Most jobs have none, and this is asked whenever one is stored or shown.
+    if message.is_empty() {
+        return None;
+    }
     let lines = Vec::from_iter(message.lines());
     let report = Report::of_uncaught_exception(&lines).unwrap_or_else(|| Report::of_errors(&lines));
     by_rules(&report).filter(|diagnosis| diagnosis.cause != Cause::UserCode)

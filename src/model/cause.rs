@@ -92,10 +92,8 @@ impl Cause {
             return Ok(());
         }
         let names = Vec::from_iter(known.iter().map(Self::as_ref));
-        let advice = super::nearest(self.as_ref(), names.iter().copied()).map_or_else(
-            || format!("use one of {}", names.join(", ")),
-            |near| format!("did you mean {near}?"),
-        );
+        let advice = super::did_you_mean(self.as_ref(), names.iter().copied())
+            .unwrap_or_else(|| format!("use one of {}", names.join(", ")));
         Err(format!("{} is no cause; {advice}", text::quote(self.as_ref())))
     }
 }

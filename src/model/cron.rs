@@ -9,7 +9,7 @@ use jiff::{
     tz::{self, AmbiguousOffset, TimeZone},
 };
 
-use super::{Faults, nearest, text};
+use super::{Faults, did_you_mean, text};
 
 /// What stands in the place of an expression for a job that must always run.
 pub const ALWAYS: &str = "@always";
@@ -93,10 +93,9 @@ pub fn time_zone(name: &str) -> Result<TimeZone, String> {
     }
     ZONES.get(name).ok().filter(|zone| !zone.is_unknown()).ok_or_else(|| {
         let known = Vec::from_iter(ZONES.available().map(|name| name.to_string()));
-        let advice = match nearest(name, known.iter().map(String::as_str)) {
-            Some(meant) if name.len() > 4 => format!("did you mean {meant}?"),
-            _ => "use an IANA name, such as Europe/Berlin".to_owned(),
-        };
+        let advice = did_you_mean(name, known.iter().map(String::as_str))
+            .filter(|_| name.len() > 4)
+            .unwrap_or_else(|| "use an IANA name, such as Europe/Berlin".to_owned());
         format!("there is no time zone {}; {advice}", text::quote(name))
     })
 }

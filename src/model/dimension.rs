@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::{limits, nearest, text};
+use super::{did_you_mean, limits, text};
 
 #[derive(Clone, Debug, PartialEq, Eq, strum::AsRefStr)]
 #[strum(serialize_all = "lowercase")]
@@ -40,10 +40,8 @@ impl Dimension {
         }
         known.iter().find(|each| each.as_ref() == given).cloned().ok_or_else(|| {
             let names = Vec::from_iter(known.iter().map(Self::as_ref));
-            let advice = match nearest(given, names.iter().copied()) {
-                Some(meant) => format!("did you mean {meant}?"),
-                None => format!("use {} or label:KEY", names.join(", ")),
-            };
+            let advice = did_you_mean(given, names.iter().copied())
+                .unwrap_or_else(|| format!("use {} or label:KEY", names.join(", ")));
             format!("nothing is grouped by {}; {advice}", text::quote(given))
         })
     }

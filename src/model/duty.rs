@@ -229,8 +229,7 @@ impl Job {
 
     pub(super) fn queue_deadline(&self) -> Option<Timestamp> {
         let is_queued = self.attempt.resource.presence == Presence::NotCreated;
-        let since = self.attempt.observed.queue_time.unwrap_or(self.submission.create_time);
-        Some(since + self.time_limits.queue_timeout.filter(|_| is_queued)?)
+        Some(self.queue_time() + self.time_limits.queue_timeout.filter(|_| is_queued)?)
     }
 
     pub(super) fn run_deadline(&self) -> Option<Timestamp> {

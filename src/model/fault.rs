@@ -92,6 +92,11 @@ impl fmt::Display for Faults {
 
 impl std::error::Error for Faults {}
 
+/// The advice for a `word` that looks like a slip for one of `known`.
+pub fn did_you_mean<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Option<String> {
+    nearest(word, known).map(|meant| format!("did you mean {meant}?"))
+}
+
 /// The known name that `word` is most likely a slip for.
 pub fn nearest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     // The cost of a comparison is the product of two lengths, and no long name is typed by hand.

@@ -42,6 +42,11 @@ pub struct Job {
 }
 
 impl Job {
+    /// When its latest attempt joined the queue.
+    pub fn queue_time(&self) -> Timestamp {
+        self.attempt.observed.queue_time.unwrap_or(self.submission.create_time)
+    }
+
     pub fn state(&self) -> JobState {
         self.phase.state()
     }

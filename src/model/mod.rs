@@ -65,7 +65,7 @@ pub use create::{CLAIM_LEASE, CreateOutcome, Refusal, backoff};
 pub use dimension::Dimension;
 pub use duty::{Assignee, ClusterDuty, Duty, PICKUP_PATIENCE, Swept};
 pub use event::{Event, EventSource, EventType, NewEvent};
-pub use fault::{Fault, Faults, nearest};
+pub use fault::{Fault, Faults, did_you_mean, nearest};
 pub use file::{FILE_KEY_PATTERN, FILES_PATH, File, FileContent, FileKey, FileSettings};
 pub use filter::JobFilter;
 pub use findings::{Findings, Path};

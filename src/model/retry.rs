@@ -44,7 +44,7 @@ impl TryFrom<RequestedRetry> for RetryPolicy {
         if max_backoff < backoff {
             faults.add("max_backoff", "is below backoff; raise it, or leave it out");
         }
-        if given.causes.len() > limits::LABELS {
+        if given.causes.len() > limits::RETRIED_CAUSES {
             faults.add("causes", "are more than the limit of 64; use * for any");
         }
         let max_memory = given.max_memory.and_then(|amount| {

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::{Faults, nearest, pattern, text};
+use super::{Faults, did_you_mean, pattern, text};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct TemplateRef {
@@ -130,10 +130,8 @@ impl Template {
         let mut faults = Faults::default();
         let declared = || self.parameters.iter().map(|parameter| parameter.name.as_str());
         for name in given.keys().filter(|name| !declared().any(|known| known == *name)).take(5) {
-            let advice = match nearest(name, declared()) {
-                Some(known) => format!("did you mean {known}?"),
-                None => format!("it takes {}", declared().collect::<Vec<_>>().join(", ")),
-            };
+            let advice = did_you_mean(name, declared())
+                .unwrap_or_else(|| format!("it takes {}", Vec::from_iter(declared()).join(", ")));
             faults.add(name, format!("template {} has no such parameter; {advice}", self.name));
         }
         let mut bound = Map::new();

@@ -84,10 +84,13 @@ impl Judge<'_> {
             )),
             // Text that reads "false" can be the name of a claim, a node or a path.
             (Rule::Host, _) if scalar == false => Ok(()),
-            (_, Some(policy)) if !self.is_exempt(policy, path, value) => self
-                .apply(policy, rule, value)
-                .map_err(|what| format!("the policy of target {name} {what}")),
-            _ => Ok(()),
+            (_, Some(policy)) => match self.apply(policy, rule, value) {
+                Err(what) if !self.is_exempt(policy, path, value) => {
+                    Err(format!("the policy of target {name} {what}"))
+                }
+                _ => Ok(()),
+            },
+            (_, None) => Ok(()),
         }
     }
 

@@ -6,7 +6,7 @@ use regex::Regex;
 
 use super::sandbox::{PoolError, Reply, Task, Turn};
 use crate::{
-    model::{Fault, Faults, Template, nearest},
+    model::{Fault, Faults, Template, did_you_mean},
     operator::DIALECTS,
 };
 
@@ -22,10 +22,8 @@ pub async fn inspect(mut turn: Turn<'_>, template: &Template) -> Result<Faults, 
         Some(Reply::Names(names)) if !template.parameters.is_empty() => {
             let unknown = names.iter().filter(|name| !declared().any(|known| known == *name));
             for name in unknown.take(MOST_UNKNOWN_NAMES) {
-                let advice = nearest(name, declared())
-                    .map_or("declare it as a parameter".into(), |known| {
-                        format!("did you mean {known}?")
-                    });
+                let advice = did_you_mean(name, declared())
+                    .unwrap_or_else(|| "declare it as a parameter".to_owned());
                 faults.add("text", format!("{name} is neither declared nor built in; {advice}"));
             }
         }

@@ -109,11 +109,16 @@ fn describe(
         let message = format!("is required, since target {} has no default", target.name);
         return Err(Error::Invalid(Faults::one("spec.application.spark_version", message)));
     }
-    let (kind, spec) = DIALECTS
+    let mut dialects =
+        Vec::from_iter(DIALECTS.iter().filter(|dialect| {
+            target.operator.as_ref().is_none_or(|name| name == dialect.operator())
+        }));
+    // One that a cluster is known to serve comes first.
+    dialects
+        .sort_by_cached_key(|dialect| placement.facts(&target, &dialect.kind()).schema.is_none());
+    let (kind, spec) = dialects
         .iter()
-        .filter(|dialect| target.operator.as_ref().is_none_or(|name| name == dialect.operator()))
-        .filter_map(|dialect| Some((dialect.kind(), dialect.spec_for_application(application)?)))
-        .min_by_key(|(kind, _)| placement.facts(&target, kind).schema.is_none())
+        .find_map(|dialect| Some((dialect.kind(), dialect.spec_for_application(application)?)))
         .expect("every operator runs applications");
     Ok(unrendered(&json!({"apiVersion": kind.api_version(), "kind": kind.name(), "spec": spec})))
 }

@@ -190,3 +190,14 @@ fn what_a_faulty_manifest_is_told() {
         .map(|fault| format!("{fault}\n=> {}\n", submitted(&format!("{KUBEFLOW}{fault}\n"), true)));
     insta::assert_snapshot!(told.join("\n"));
 }
+
+#[test]
+fn apaches_operator_gets_the_main_jar_beside_those_of_a_property() {
+    let application = Application {
+        main_file: "s3a://jobs/etl.jar".to_owned(),
+        spark_conf: [("spark.jars".to_owned(), "s3a://jobs/a.jar".to_owned())].into(),
+        ..Application::default()
+    };
+    let spec = DIALECTS[1].spec_for_application(&application).unwrap();
+    assert_eq!(spec["sparkConf"]["spark.jars"], "s3a://jobs/etl.jar,s3a://jobs/a.jar");
+}

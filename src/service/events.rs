@@ -8,6 +8,7 @@ use uuid::Uuid;
 use super::{
     Error, KEEP_ALIVE, LargeReads, Page, Result, Service, Stream,
     feed::{self, Batch, Feed, Subscription},
+    long_calls,
 };
 use crate::{
     model::{Caller, Event, JobRef, Labels, Role, Scope},
@@ -103,7 +104,12 @@ impl Service {
                 yield batch;
             }
         };
-        self.long_call(caller, Box::pin(masked))
+        let mut masked: Stream<EventBatch> = Box::pin(masked);
+        // One job's stream ends with the job. Any other would let a token be of use for ever.
+        if let (None, Some(expire_time)) = (&query.job, caller.expire_time) {
+            masked = long_calls::until_expiry(masked, expire_time);
+        }
+        self.long_call(caller, masked)
     }
 }
 

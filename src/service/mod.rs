@@ -15,6 +15,7 @@ mod files;
 mod jobs;
 mod large_reads;
 mod logs;
+mod long_calls;
 mod mask;
 pub mod memory;
 mod notifications;
@@ -30,9 +31,9 @@ mod update;
 mod view;
 mod wait;
 
-use std::{pin::pin, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
-use futures::{StreamExt, future::BoxFuture, stream::BoxStream};
+use futures::{future::BoxFuture, stream::BoxStream};
 use jiff::Timestamp;
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
@@ -57,7 +58,7 @@ pub use view::JobView;
 
 use crate::{
     cluster::{Cluster, Clusters},
-    model::{Caller, Format, Settings, SettingsWatch, Swept, Target, schedule::Schedule},
+    model::{Format, Settings, SettingsWatch, Swept, Target, schedule::Schedule},
     oidc::Providers,
     render,
     store::{self, Intake, Store},
@@ -66,13 +67,11 @@ use authenticate::TokenReviews;
 use feed::Feed;
 use large_reads::LargeReads;
 use mask::Masks;
-use quota::{Bounds, Quota};
+use quota::Quota;
 use submit::QueueLengths;
 
 /// A stream that has nothing to say sends an empty message this often.
 const KEEP_ALIVE: Duration = Duration::from_secs(15);
-
-const LONG_CALLS: Bounds = Bounds { total: 16_384, per_caller: 8192, small: 0, kept_for_small: 0 };
 
 /// The `tracing` target of the spans that make up traces. They are kept whatever the log's level.
 pub const TRACED: &str = "firesteel::traced";
@@ -150,7 +149,7 @@ impl Service {
             masks: Masks::new(store.clone()),
             queue_lengths: QueueLengths::default(),
             token_reviews: TokenReviews::default(),
-            long_calls: Quota::new("open streams and waits", LONG_CALLS),
+            long_calls: long_calls::quota(),
             memory: memory::budget(),
             store,
             clusters,
@@ -188,42 +187,5 @@ impl Service {
     fn reachable_clusters(&self, target: &Target) -> impl Iterator<Item = Arc<Cluster>> {
         let clusters = target.clusters.keys().filter_map(|name| self.clusters.get(name));
         clusters.filter(|cluster| cluster.is_reachable())
-    }
-
-    /// Counts a stream against its caller's quota, and ends it once it must not go on.
-    fn long_call<T: Send + 'static>(
-        &self,
-        caller: &Caller,
-        mut messages: Stream<T>,
-    ) -> Result<Stream<T>> {
-        let (share, interruption) =
-            (self.long_calls.take(&caller.name, 1)?, self.interruption(caller));
-        Ok(Box::pin(async_stream::try_stream! {
-            let (_share, mut interruption) = (share, pin!(interruption));
-            loop {
-                let next = tokio::select! {
-                    biased;
-                    error = &mut interruption => Some(Err(error)),
-                    next = messages.next() => next,
-                };
-                let Some(message) = next else { break };
-                yield message?;
-            }
-        }))
-    }
-
-    /// Why a long call must end, once it must. A client then calls again, and is authenticated anew.
-    fn interruption(&self, caller: &Caller) -> impl Future<Output = Error> + use<> {
-        let (shutdown, settings, caller) =
-            (self.shutdown.clone(), self.settings.clone(), caller.clone());
-        async move {
-            let revoked = settings.until(|settings| caller.is_revoked_by(settings));
-            if shutdown.run_until_cancelled(revoked).await.is_none() {
-                return Error::stopping();
-            }
-            let message =
-                format!("the token or the rights of {} have changed; call again", caller.name);
-            Error::Unavailable { message, source: None }
-        }
     }
 }

@@ -164,7 +164,7 @@ async fn webhook_problem(cluster: &Cluster, target: &Target) -> Option<String> {
 fn target_report(target: Option<Arc<Target>>, status: TargetStatus) -> Option<TargetReport> {
     let mut problems = Vec::new();
     if target.is_none() {
-        if status.queued_by_reason.is_empty() && status.usage.jobs == 0 {
+        if !status.has_jobs() {
             return None;
         }
         problems.push("it is no longer configured; restore it, or cancel its jobs".to_owned());

@@ -1,4 +1,5 @@
-//! A job as one caller may see it. What it may not see is left out or masked here, and nowhere else.
+//! A job as one caller may see it. What it may not see of the job itself is left out or masked here;
+//! `mask` does the same for events and logs.
 
 use std::{collections::HashMap, slice, sync::Arc, time::Duration};
 

@@ -93,15 +93,18 @@ impl Intake {
     }
 
     async fn write(&self, group: Vec<Call>) {
-        match self.store.insert(&group).await {
-            // One call's conflict must fail that call alone.
-            Err(Error::Conflict | Error::Rejected(_) | Error::Internal(_)) if group.len() > 1 => {
-                for call in group {
-                    let result = self.store.insert(std::slice::from_ref(&call)).await;
-                    call.finish(result);
+        let mut groups = vec![group];
+        while let Some(mut group) = groups.pop() {
+            match self.store.insert(&group).await {
+                // One call's conflict must fail that call alone. Halving finds it in few commits.
+                Err(Error::Conflict | Error::Rejected(_) | Error::Internal(_))
+                    if group.len() > 1 =>
+                {
+                    let later = group.split_off(group.len() / 2);
+                    groups.extend([later, group]);
                 }
+                result => group.into_iter().for_each(|call| call.finish(result.clone())),
             }
-            result => group.into_iter().for_each(|call| call.finish(result.clone())),
         }
     }
 }

@@ -14,6 +14,7 @@ mod error;
 mod events;
 mod files;
 mod filter;
+mod holds;
 mod hosts;
 mod intake;
 mod jobs;

@@ -1,4 +1,4 @@
-//! Targets' queues: what they hold, what they wait for, and who has paused them.
+//! Targets' queues: what they hold, and what they wait for.
 
 use std::collections::BTreeMap;
 
@@ -7,14 +7,11 @@ use serde::Deserialize;
 use sqlx::types::Json;
 use uuid::Uuid;
 
-use super::{Result, Signal, Store, audit::entries, set_aside::not_set_aside};
+use super::{Result, Store, set_aside::not_set_aside};
 use crate::model::{
-    self, AuditEntry, Explanation, Hold, Kind, Pausable, Settings, Target,
+    Explanation, Hold, Kind, Settings, Target,
     queue::{Candidate, Usage},
 };
-
-/// The actor of the pause that lasts until the next replica starts.
-const UNINSTALL: &str = "firesteel uninstall";
 
 /// The condition of the index `jobs_in_line`, for the target `$1`.
 macro_rules! in_line {
@@ -76,6 +73,13 @@ pub struct TargetStatus {
     pub not_picked_up: i64,
 }
 
+impl TargetStatus {
+    /// Whether any of its jobs has not ended.
+    pub fn has_jobs(&self) -> bool {
+        !self.queued_by_reason.is_empty() || self.usage.jobs > 0
+    }
+}
+
 impl Store {
     /// Gives each configured target, cluster and channel its row.
     pub async fn register(&self, settings: &Settings) -> Result<()> {
@@ -88,12 +92,6 @@ impl Store {
         let clusters = Vec::from_iter(settings.clusters.keys().map(String::as_str));
         self.run(sqlx::query(query).bind(targets).bind(clusters)).await?;
         self.register_channels(&settings.channel_names()).await
-    }
-
-    pub async fn resume_after_uninstall(&self) -> Result<()> {
-        let query =
-            "update clusters set hold = null, revision = revision + 1 where hold ->> 'actor' = $1";
-        self.run(sqlx::query(query).bind(UNINSTALL)).await.map(drop)
     }
 
     pub async fn targets_with_queue(&self) -> Result<Vec<String>> {
@@ -210,54 +208,6 @@ impl Store {
             end) from job, own"
         );
         Ok(self.first(sqlx::query(query).bind(target).bind(job).bind(most)).await?.unwrap_or(0))
-    }
-
-    /// Pauses, or with no hold resumes. Tells whether there is such a target or cluster.
-    pub async fn set_hold(
-        &self,
-        what: Pausable<'_>,
-        hold: Option<&Hold>,
-        entry: &AuditEntry,
-    ) -> Result<bool> {
-        let (query, name) = match what {
-            Pausable::Target(name) => (
-                "update targets set hold = $2, revision = revision + 1 where name = $1 returning audit($3)",
-                name,
-            ),
-            Pausable::Cluster(name) => (
-                "update clusters set hold = $2, revision = revision + 1 where name = $1 returning audit($3)",
-                name,
-            ),
-        };
-        let updated = self
-            .run(sqlx::query(query).bind(name).bind(hold.map(Json)).bind(entries(Some(entry))))
-            .await?;
-        self.signals.broadcast([Signal::Room]);
-        Ok(!updated.is_empty())
-    }
-
-    /// Keeps the replicas that still run from claiming any more creates.
-    pub async fn pause_for_uninstall(&self) -> Result<()> {
-        let message = "the service is being uninstalled".to_owned();
-        let hold = Hold { actor: UNINSTALL.to_owned(), time: model::now(), message };
-        let query = "update clusters set hold = $1, revision = revision + 1 where hold is null";
-        self.run(sqlx::query(query).bind(Json(hold))).await.map(drop)
-    }
-
-    pub async fn has_creates_under_way(&self) -> Result<bool> {
-        let query = "
-            select from jobs join attempts on (job_id, number) = (id, latest_attempt)
-            where jobs.cluster is not null and jobs.end_time is null and operator_state = ''
-                and uid is null and claim_expire_time > now()
-            limit 1";
-        Ok(!self.run(sqlx::query(query)).await?.is_empty())
-    }
-
-    /// The targets that may send `cluster` nothing now, because they or it are paused.
-    pub async fn targets_held_from(&self, cluster: &str) -> Result<Vec<String>> {
-        let query = "select to_json(t.name) from targets t, clusters c
-                     where c.name = $1 and (t.hold is not null or c.hold is not null)";
-        self.all(sqlx::query(query).bind(cluster)).await
     }
 
     /// Every target that has ever been configured.

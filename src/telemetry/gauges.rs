@@ -1,4 +1,4 @@
-//! Metrics that describe the whole installation. Every replica reports the same values.
+//! Metrics that are read, not counted. Most describe the whole installation, so every replica agrees on them.
 
 use std::{collections::HashMap, time::Duration};
 
@@ -125,7 +125,7 @@ async fn read(
     set("jobs.set_aside", store.set_aside_count().await?.into(), &[]);
     let held = store.held_now().await?;
     for status in store.target_statuses().await? {
-        if status.queued_by_reason.is_empty() && !settings.targets.contains_key(&status.name) {
+        if !status.has_jobs() && !settings.targets.contains_key(&status.name) {
             continue;
         }
         let target = ("target", status.name.as_str());

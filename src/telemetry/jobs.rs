@@ -67,7 +67,7 @@ impl JobReporter {
     fn measure(&self, before: &Job, change: &Change, target: KeyValue) {
         let (job, labels) = (&change.job, std::slice::from_ref(&target));
         if let (None, Some(time)) = (before.attempt.submit_time, job.attempt.submit_time) {
-            let queued = job.attempt.observed.queue_time.unwrap_or(job.submission.create_time);
+            let queued = job.queue_time();
             self.time_to_create.record(seconds(queued, time), labels);
         }
         if let (None, Some(time), Some(submitted)) =

@@ -39,7 +39,7 @@ pub fn report(before: &Job, change: &Change) {
     };
 
     if change.is_claim() && before.attempt.claim.tries == 0 {
-        span("queue", job.submission.create_time, false);
+        span("queue", job.queue_time(), false);
     }
     if before.attempt.submit_time.is_none() && job.attempt.submit_time.is_some() {
         span(

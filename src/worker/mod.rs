@@ -40,7 +40,7 @@ pub fn start(context: &Arc<Context>) {
     let supervisor = &context.supervisor;
     supervisor.spawn_to_finish(health::run(context.clone()));
     supervisor.spawn(WorkerName::new("balancer"), context.clone(), balancer::run);
-    supervisor.spawn(WorkerName::new("record sweeper"), context.clone(), sweeper::run_for_records);
+    supervisor.spawn(WorkerName::new("record sweeper"), context.clone(), sweeper::records::run);
     supervisor.spawn(WorkerName::new("file sweeper"), context.clone(), sweeper::files::run);
     supervisor.spawn(WorkerName::new("log sweeper"), context.clone(), sweeper::logs::run);
     supervisor.spawn_to_finish(dispatcher::run(context.clone()));

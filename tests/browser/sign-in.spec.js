@@ -61,6 +61,12 @@ test("the API takes the issuer's tokens, if they are meant for it and whole", as
   expect(await answerTo(`${unsigned}.${claims}.`)).toMatch(/^401 .*is not signed/);
 });
 
+test("a stream of every job ends when its token does", async ({ team }) => {
+  const answer = await team.post("WatchEvents", {}, await team.provider.tokenFor("firesteel", 3));
+  expect(answer.status).toBe(200);
+  expect(await answer.text()).toMatch(/"cursor".*the token has expired/s);
+});
+
 test("a viewer is offered nothing that it may not do", async ({ page, team, open, excuse }) => {
   await open("/", "dashboard");
   await expect(page.getByRole("navigation").getByRole("link")).toHaveText(["Overview", "Jobs", "Schedules", "Usage"]);

@@ -201,3 +201,9 @@ fn a_setting_that_no_job_would_get_is_refused() {
     let software = json!({"kubernetes_software_config": {"properties": properties}});
     check_block(&block.with(json!({"kubernetes_cluster_config": software}))).unwrap();
 }
+
+#[test]
+fn a_start_timeout_that_is_turned_off_is_shown() {
+    let (targets, _) = check("targets: {etl: {namespace: etl, start_timeout: 0s}}").unwrap();
+    assert_eq!(targets["etl"]["start_timeout"], "0s");
+}

@@ -51,7 +51,7 @@ async fn a_refusal_that_is_not_the_jobs_fault_keeps_it_queued_with_a_reason() {
     let refusals = [
         (401, "Unauthorized", "Unauthorized"),
         (403, "forbidden: exceeded quota: compute", "QuotaExceeded"),
-        (403, "cannot create resource", "Forbidden"),
+        (403, r#"cannot create resource in the namespace "quota-team""#, "Forbidden"),
         (404, r#"namespaces "x" not found"#, "NamespaceMissing"),
         (404, "the server could not find the requested resource", "KindNotServed"),
         (409, "Operation cannot be fulfilled on resourcequotas", "Conflict"),

@@ -55,14 +55,17 @@ fn has_lost_digits(value: &Value) -> bool {
 
 /// Gives a spec that has its parameters as JSON the Struct as well.
 pub fn with_both_forms(mut spec: JobSpec) -> JobSpec {
-    if let Ok(parameters) = parse(&spec.parameters_json) {
-        spec.parameters = Some(to_struct(parameters.into()));
-    }
+    spec.parameters = json_as_struct(&spec).or(spec.parameters);
     spec
 }
 
 /// The bytes that a request id is tied to, if they are not the spec's own.
 pub fn encode_as_struct(spec: &JobSpec) -> Option<Vec<u8>> {
-    let parameters = Some(to_struct(parse(&spec.parameters_json).ok()?.into()));
+    let parameters = Some(json_as_struct(spec)?);
     Some(JobSpec { parameters, parameters_json: String::new(), ..spec.clone() }.encode_to_vec())
+}
+
+fn json_as_struct(spec: &JobSpec) -> Option<prost_types::Struct> {
+    let json = Some(&spec.parameters_json).filter(|json| !json.is_empty())?;
+    Some(to_struct(parse(json).ok()?.into()))
 }

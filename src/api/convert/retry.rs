@@ -42,7 +42,7 @@ pub fn bulk_rerun_request(
     let timeless = proto::JobFilter { created_after: None, created_before: None, ..filter.clone() };
     let identity = [timeless.encode_length_delimited_to_vec(), encoded].concat();
     Ok(BulkRerunRequest {
-        filter: spec::filter(&filter)?,
+        filter: super::filter(&filter)?,
         options,
         is_dry_run: dry_run,
         request_id,

@@ -32,7 +32,7 @@ pub fn new_schedule(given: Option<proto::Schedule>) -> Result<ScheduleRequest, F
     let given = given.ok_or_else(|| Faults::one("schedule", "is required"))?;
     let mut fields = Fields { faults: schedule_name(&given.name).err().unwrap_or_default() };
     let timing = timing(&given, &mut fields);
-    if given.owners.len() > limits::LABELS {
+    if given.owners.len() > limits::OWNERS {
         return Err(Faults::one("schedule.owners", "are more than the limit of 64"));
     }
     let owners =

@@ -49,7 +49,7 @@ pub fn new_template(given: Option<proto::Template>) -> Result<Template, Faults> 
             "are beyond the limit of 256 parameters or 256 KiB",
         ));
     }
-    if given.owners.len() > limits::LABELS {
+    if given.owners.len() > limits::OWNERS {
         return Err(Faults::one("template.owners", "are more than the limit of 64"));
     }
     let parameters = given.parameters.iter().enumerate();

@@ -11,6 +11,7 @@ use jiff::Timestamp;
 use super::{
     input,
     output::{self, Output, remark, safe, say},
+    pages,
 };
 use crate::{
     client::{Client, new_request_id},
@@ -167,15 +168,11 @@ async fn pause(client: &Client, name: String, message: String) -> Result<proto::
 }
 
 async fn list(client: &Client) -> Result<proto::ListSchedulesResponse> {
-    let (mut schedules, mut request) =
-        (Vec::new(), proto::ListSchedulesRequest { page_size: 1000, ..Default::default() });
-    loop {
+    let schedules = pages::read_all(async |page_token, page_size| {
+        let request = proto::ListSchedulesRequest { page_token, page_size };
         let page =
             client.retry(async || client.schedules().list_schedules(request.clone()).await).await?;
-        schedules.extend(page.schedules);
-        request.page_token = page.next_page_token;
-        if request.page_token.is_empty() {
-            return Ok(proto::ListSchedulesResponse { schedules, ..Default::default() });
-        }
-    }
+        Ok((page.schedules, page.next_page_token))
+    });
+    Ok(proto::ListSchedulesResponse { schedules: schedules.await?, ..Default::default() })
 }

@@ -23,8 +23,8 @@ pub fn in_parameters(given: &Map<String, Value>, declared: &[Parameter]) -> Vec<
     for (name, value) in given {
         if declared.iter().any(|parameter| parameter.secret && parameter.name == *name) {
             collect_scalars(value, &mut found);
-        } else if keys::is_secret_name(name) {
-            found.extend(scalar(value).filter(|text| is_telling(text)));
+        } else {
+            collect_named(name, value, &mut found);
         }
     }
     found
@@ -35,19 +35,38 @@ pub fn may_be_in(manifest: &str) -> bool {
     keys::HINT.is_match(manifest)
 }
 
+/// Finds the values, at any depth, whose own key is named like a secret. A list's items have its key.
+fn collect_named(key: &str, value: &Value, found: &mut Vec<String>) {
+    match value {
+        Value::Array(items) => items.iter().for_each(|item| collect_named(key, item, found)),
+        Value::Object(map) => map.iter().for_each(|(key, item)| collect_named(key, item, found)),
+        _ => {
+            if let Some(spelled) = spelled_collection(value) {
+                collect_named(key, &spelled, found);
+            }
+            if keys::is_secret_name(key) {
+                found.extend(scalar(value).filter(|text| is_telling(text)));
+            }
+        }
+    }
+}
+
 fn collect_scalars(value: &Value, found: &mut Vec<String>) {
     match value {
         Value::Array(items) => items.iter().for_each(|item| collect_scalars(item, found)),
         Value::Object(map) => map.values().for_each(|item| collect_scalars(item, found)),
-        // A command line passes a map or a list as the string that spells it.
-        Value::String(text)
-            if let Ok(spelled @ (Value::Array(_) | Value::Object(_))) = text.parse() =>
-        {
-            found.push(text.clone());
-            collect_scalars(&spelled, found);
+        _ => {
+            found.extend(scalar(value));
+            if let Some(spelled) = spelled_collection(value) {
+                collect_scalars(&spelled, found);
+            }
         }
-        _ => found.extend(scalar(value)),
     }
+}
+
+/// A command line passes a map or a list as the string that spells it.
+fn spelled_collection(value: &Value) -> Option<Value> {
+    value.as_str().filter(|text| text.trim_start().starts_with(['{', '[']))?.parse().ok()
 }
 
 fn scalar(value: &Value) -> Option<String> {

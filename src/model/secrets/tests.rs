@@ -121,3 +121,17 @@ fn parameters_are_secret_by_declaration_or_by_name() {
         ["7", r#"{"user":"etl"}"#, "etl", "k-123"]
     );
 }
+
+#[test]
+fn a_parameter_is_secret_by_its_name_at_any_depth() {
+    let given = json!({
+        "db": {"host": "db.example.com", "password": "in-a-map"},
+        "sources": [{"name": "orders", "token": "in-a-list"}],
+        "tokens": ["an-item"],
+        "spelled": r#"{"user": "reader", "password": "in-a-string"}"#,
+    });
+    assert_eq!(
+        in_parameters(given.as_object().unwrap(), &[]),
+        ["in-a-map", "in-a-list", "an-item", "in-a-string"]
+    );
+}

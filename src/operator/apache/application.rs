@@ -101,6 +101,9 @@ impl Dialect for SparkApplication {
     fn spec_for_application(&self, app: &Application) -> Option<Value> {
         let mut spec = json!({});
         let mut jars = app.jars.clone();
+        if jars.is_empty() {
+            jars.extend(app.spark_conf.get("spark.jars").cloned());
+        }
         let main_field = match app.language() {
             Language::Python => "pyFiles",
             Language::R => "sparkRFiles",

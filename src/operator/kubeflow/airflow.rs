@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 use serde_json::json;
 
-use crate::model::{Content, Fault, Faults, Node, PodRole, nearest, quantity, text};
+use crate::model::{Content, Fault, Faults, Node, PodRole, did_you_mean, quantity, text};
 
 type Entries = IndexMap<String, Node>;
 
@@ -80,10 +80,8 @@ pub fn unwrap_airflow_template(
 
 fn apply_settings(spec: &mut Entries, kubernetes: &Node, faults: &mut Faults) {
     for (key, node) in entries(kubernetes).filter(|(key, _)| !SETTINGS.contains(&key.as_str())) {
-        let advice = nearest(key, SETTINGS).map_or_else(
-            || format!("use {}", SETTINGS.join(", ")),
-            |key| format!("did you mean {key}?"),
-        );
+        let advice =
+            did_you_mean(key, SETTINGS).unwrap_or_else(|| format!("use {}", SETTINGS.join(", ")));
         let message = format!("kubernetes: {} is not a setting; {advice}", text::quote(key));
         faults.0.push(Fault::on_line(node.line, message));
     }

@@ -22,7 +22,7 @@ impl Gauges {
         let mut pages =
             str::from_utf8(&line[..length]).ok()?.split(' ').skip(1).map(str::parse::<usize>);
         let (resident, shared) = (pages.next()?.ok()?, pages.next()?.ok()?);
-        Some(resident.saturating_sub(shared) * 4096)
+        Some(resident.saturating_sub(shared) * rustix::param::page_size())
     }
 
     pub fn cpu_time(&self) -> Option<Duration> {

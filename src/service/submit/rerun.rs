@@ -84,7 +84,7 @@ impl Service {
             Some(mask) => error.masked_by(mask),
             None => error,
         };
-        let (model, documents) = if options.render_again {
+        let (original, documents) = if options.render_again {
             let spec = (options.read_spec)(&documents.spec);
             let anew = self.render_again(caller, settings, earlier, spec).await.map_err(masked)?;
             (anew.change.job, anew.documents)
@@ -92,14 +92,15 @@ impl Service {
             (earlier.clone(), documents)
         };
 
-        let facts = cluster_facts(&self.clusters, target, &model.attempt.resource.kind);
+        let facts = cluster_facts(&self.clusters, target, &original.attempt.resource.kind);
         let checked =
-            Checked::rerun(&model, &documents.manifest, &properties, target.clone(), &facts);
+            Checked::rerun(&original, &documents.manifest, &properties, target.clone(), &facts);
         let refusal = |error: render::Error| masked(Error::from(error).within("manifest"));
         let mut checked = checked.map_err(refusal)?;
         let (id, create_time) = model::new_id();
         let first = AttemptId { job: id, number: 1 };
-        let (attempt, manifest) = checked.seal(&model.submission.name, first, self.installation)?;
+        let (attempt, manifest) =
+            checked.seal(&original.submission.name, first, self.installation)?;
         let submission = Submission {
             creator: caller.name.clone(),
             author: Some(earlier.submission.author().to_owned()),
@@ -110,10 +111,10 @@ impl Service {
             size: checked.size,
             create_time,
             traceparent: traceparent(),
-            may_hold_secrets: model.submission.may_hold_secrets || secrets::may_be_in(&manifest),
-            ..model.submission
+            may_hold_secrets: original.submission.may_hold_secrets || secrets::may_be_in(&manifest),
+            ..original.submission
         };
-        let mut change = Change::accept(id, submission, model.time_limits, attempt);
+        let mut change = Change::accept(id, submission, original.time_limits, attempt);
         change.audit =
             Some(AuditEntry::of_job(&caller.name, call, earlier).saying(format!("as job {id}")));
         let files = self.files_named_in(&manifest, "manifest").await?;

@@ -8,9 +8,10 @@ mod duties;
 pub mod files;
 pub mod logs;
 mod pods;
+pub mod records;
 mod strays;
 
-use std::{collections::BTreeMap, sync::Arc, time::Duration};
+use std::{collections::BTreeMap, time::Duration};
 
 use futures::{
     StreamExt,
@@ -20,7 +21,7 @@ use futures::{
 use super::{Context, Result, lease::Leadership, marks::Marker, wait_for_signal};
 use crate::{
     cluster::Cluster,
-    model::{self, Assignee, Change, Duty, Job, Swept},
+    model::{Assignee, Job, Swept},
     store::{self, Signal, Store, Stray},
 };
 
@@ -31,14 +32,6 @@ const CONCURRENT_STRAYS: usize = 4;
 const POLL: Duration = Duration::from_millis(500);
 /// How long to leave a job alone when the next word on it must come from the mirror.
 const MIRROR_WAIT: Duration = Duration::from_secs(1);
-
-pub async fn run_for_records(context: Arc<Context>) -> Result<()> {
-    loop {
-        if !sweep_records(&context, &mut Swept::default()).await? {
-            tokio::time::sleep(2 * POLL).await;
-        }
-    }
-}
 
 /// Each namespace's duties go on beside the others', so one whose calls hang holds up no other.
 pub async fn run_for_cluster(Leadership { context, cluster, .. }: Leadership) -> Result<()> {
@@ -92,44 +85,11 @@ pub async fn sweep_all(context: &Context) -> store::Result<Swept> {
     for _ in 0..MOST_PASSES {
         // A stub stays until its job has been counted.
         context.store.count_usage(&context.settings.current().usage_labels, BATCH).await?;
-        if !sweep_records(context, &mut swept).await? {
+        if !records::sweep(context, &mut swept).await? {
             break;
         }
     }
     Ok(swept)
-}
-
-/// The duties that need no cluster. Tells whether it found any.
-async fn sweep_records(context: &Context, swept: &mut Swept) -> store::Result<bool> {
-    let store = &context.store;
-    let jobs = store.jobs_due(Assignee::RecordSweeper, &[], BATCH).await?;
-    let now = model::now();
-    let mut changes = Vec::from_iter(jobs.into_iter().map(|job| Change::of(job, now)));
-    for change in &mut changes {
-        match change.job.duty_due(now) {
-            Some(Duty::BeginAttempt) => attempts::begin_next(context, change).await?,
-            Some(Duty::ExpireRecord) => change.expire(),
-            Some(Duty::TimeOutInQueue) => change.enforce_deadlines(),
-            // The stored list was outdated, and the next write mends it.
-            Some(Duty::RetryCreate | Duty::InCluster(_)) | None => change.postpone(POLL),
-        }
-    }
-    let done = store.commit_each(changes).await?;
-    swept.records += done.iter().filter(|change| change.is_expiry()).count() as i32;
-    let warnings = store.jobs_to_warn_of(BATCH).await?.into_iter().map(|job| {
-        let mut change = Change::rewrite(job);
-        change.warn();
-        change
-    });
-    let warned = store.commit_each(warnings.collect()).await?.len();
-
-    let settings = context.settings.current();
-    let forgotten = store.forget_stubs(now - settings.event_retention, BATCH).await?;
-    store.forget_announcements(&settings.channel_names()).await?;
-    store.take_back_unmirrored().await?;
-    let unsigned = store.jobs_without_signature(BATCH).await?.into_iter().map(Change::rewrite);
-    let signed = store.commit_each(unsigned.collect()).await?.len();
-    Ok(done.iter().any(|change| !change.is_empty()) || [warned, forgotten, signed].contains(&BATCH))
 }
 
 /// What is due in one namespace.

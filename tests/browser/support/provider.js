@@ -21,6 +21,7 @@ export async function startProvider(redirectUris) {
   // Another site than the console's, as a provider is, so that cookies behave as they would.
   const issuer = `http://localhost:${port}`;
   const key = generateKeyPairSync("rsa", { modulusLength: 2048 }).privateKey.export({ format: "jwk" });
+  let tokenLife = 600;
   const provider = new Provider(issuer, {
     clients: [
       { client_id: "firesteel", client_secret: CLIENT_SECRET, redirect_uris: redirectUris },
@@ -31,7 +32,7 @@ export async function startProvider(redirectUris) {
     pkce: { required: () => true },
     claims: { openid: ["sub"], groups: ["groups"] },
     conformIdTokenClaims: false,
-    ttl: { AccessToken: 600, ClientCredentials: 600, Grant: 600, IdToken: 600, Interaction: 600, Session: 600 },
+    ttl: { AccessToken: 600, ClientCredentials: () => tokenLife, Grant: 600, IdToken: 600, Interaction: 600, Session: 600 },
     findAccount: (_, name) => ({ accountId: name, claims: () => ({ sub: name, groups: GROUPS[name] }) }),
     extraTokenClaims: (_, token) => ({ groups: GROUPS[token.clientId] }),
     features: {
@@ -58,7 +59,8 @@ export async function startProvider(redirectUris) {
   await once(server.listen(port, "127.0.0.1"), "listening");
 
   /** What a program gets for itself, without a browser. */
-  async function tokenFor(audience) {
+  async function tokenFor(audience, seconds = 600) {
+    tokenLife = seconds;
     const answer = await fetch(`${issuer}/token`, {
       method: "POST",
       headers: { authorization: `Basic ${btoa("robot:robot")}` },
