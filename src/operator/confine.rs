@@ -56,7 +56,6 @@ impl Judge<'_> {
     }
 
     fn judge(&self, path: &[&str], scalar: &Value) -> Result<(), String> {
-        let value = &scalar.text(&[]).unwrap_or_default();
         let Target { name, namespace, .. } = self.target;
         let rule = match path {
             ["apiVersion" | "kind"] | ["metadata", "name"] | ["metadata", "annotations", _] => {
@@ -68,6 +67,10 @@ impl Judge<'_> {
             ["spec", rest @ ..] => self.dialect.rule(rest),
             _ => Rule::Unlisted,
         };
+        if matches!(rule, Rule::Allow) {
+            return Ok(());
+        }
+        let value = &scalar.text(&[]).unwrap_or_default();
         match (rule, &self.target.policy) {
             (Rule::Namespace, _) if value != namespace => Err(format!(
                 "{} is not {namespace}, the namespace of target {name}; \
@@ -102,13 +105,13 @@ impl Judge<'_> {
         }
         // In a rerun's manifest, such a property of the target's has moved to a field.
         let moved = match path {
-            ["spec", "image"] => Some(conf::IMAGE.to_owned()),
+            ["spec", "image"] => Some(conf::IMAGE),
             ["spec", role, "image"] => PodRole::named(role).map(conf::image_key),
             ["spec", role, "serviceAccount"] => PodRole::named(role).map(conf::account_key),
             _ => None,
         };
         if moved
-            .and_then(|key| self.target.defaults.spark_conf.get(&key))
+            .and_then(|key| self.target.defaults.spark_conf.get(key))
             .is_some_and(|own| own == value)
         {
             return true;
@@ -168,8 +171,8 @@ impl Judge<'_> {
     /// A manifest that names no image or account still gets one.
     fn check_unsaid(&mut self, conf: &conf::Conf, policy: &Policy) {
         let name = &self.target.name;
-        let driver = conf.get(&conf::account_key(PodRole::Driver)).unwrap_or("default");
-        let executor = conf.get(&conf::account_key(PodRole::Executor)).unwrap_or(driver);
+        let driver = conf.get(conf::account_key(PodRole::Driver)).unwrap_or("default");
+        let executor = conf.get(conf::account_key(PodRole::Executor)).unwrap_or(driver);
         let allowed = |account| self.apply(policy, Rule::Account, account);
         if let Err(what) = allowed(driver).and(allowed(executor)) {
             self.findings.error(["spec"], format!("the policy of target {name} {what}"));

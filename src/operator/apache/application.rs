@@ -173,8 +173,8 @@ impl Dialect for SparkApplication {
         conf::fill_properties(spec, &own, defaults);
         for role in PodRole::BOTH {
             let key = conf::account_key(role);
-            if own.get(&key).is_none() {
-                spec.put(&["sparkConf", &key], defaults.service_account.of(role).clone());
+            if own.get(key).is_none() {
+                spec.put(&["sparkConf", key], defaults.service_account.of(role).clone());
             }
             let in_template = spec.at(&template_path(role))["spec"]["nodeSelector"].clone();
             conf::fill_node_selector(spec, role, defaults, &[in_template]);
@@ -195,14 +195,12 @@ impl Dialect for SparkApplication {
         for role in PodRole::BOTH {
             conf::check_pod_template(spec, &template_path(role), findings);
             let key = conf::core_limit_key(role);
-            let (limit, path) = (&spec["sparkConf"][&key], in_spec(&["sparkConf", &key]));
-            conf::check_core_limit(&Conf::of(spec), role, limit, path, findings);
+            conf::check_core_limit(self, spec, role, &["sparkConf", key], findings);
         }
     }
 
     fn adapt(&self, spec: &mut Value, circumstances: &Circumstances, _: &mut Findings) {
-        let own = Conf::of(spec);
-        conf::give_ivy_a_cache(spec, &own);
+        conf::give_ivy_a_cache(spec, false);
         adapt::move_files(spec);
         adapt::name_spark_container(spec);
         adapt::outlast_start_timeout(spec, circumstances.start_timeout);
@@ -231,7 +229,7 @@ impl Dialect for SparkApplication {
         let mut conf = Conf::of(spec);
         for role in PodRole::BOTH {
             let key = conf::account_key(role);
-            if conf.get(&key).is_none() {
+            if conf.get(key).is_none() {
                 conf.overlay(key, policy::template_account(spec.at(&template_path(role))));
             }
         }

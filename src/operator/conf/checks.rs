@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::Value;
 
-use super::{in_spec, pods};
+use super::{in_spec, memory_key, overhead_key, pods};
 use crate::{
     model::{Findings, Path, PodRole, quantity, text},
     operator::Tree,
@@ -22,8 +22,8 @@ pub fn check(spec: &mut Value, findings: &mut Findings) {
         }
     }
     for role in PodRole::BOTH {
-        for name in ["memory", "memoryOverhead"] {
-            mend_memory(spec, &["sparkConf", &format!("spark.{}.{name}", role.name())], findings);
+        for key in [memory_key(role), overhead_key(role)] {
+            mend_memory(spec, &["sparkConf", key], findings);
         }
     }
 }
@@ -37,17 +37,17 @@ pub fn check_key(key: &str, path: impl Fn() -> Path, findings: &mut Findings) {
 }
 
 pub fn mend_memory(spec: &mut Value, path: &[&str], findings: &mut Findings) {
-    let Some(given) = spec.at(path).as_str().map(str::to_owned) else { return };
-    let quoted = text::quote(&given);
-    match quantity::spark_bytes(&given) {
-        Some(_) if quantity::is_spark_notation(&given) => {}
+    let Some(given) = spec.at(path).as_str() else { return };
+    match quantity::spark_bytes(given) {
+        Some(_) if quantity::is_spark_notation(given) => {}
         Some(bytes) => {
-            let spelled = quantity::spell_for_spark(bytes);
+            let (quoted, spelled) = (text::quote(given), quantity::spell_for_spark(bytes));
             findings
                 .warn(in_spec(path), format!("{quoted} became {spelled}, which Spark can read"));
             spec.put(path, spelled);
         }
         None => {
+            let quoted = text::quote(given);
             let message = format!("{quoted} is not an amount of memory; write it like 512m or 4g");
             findings.error(in_spec(path), message);
         }

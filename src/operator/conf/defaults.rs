@@ -34,8 +34,9 @@ fn overrides_general_property(key: &str, own: &Conf) -> bool {
     }
 }
 
-pub fn give_ivy_a_cache(spec: &mut Value, own: &Conf) {
-    if own.get(PACKAGES).is_some() {
+/// An operator may have a field for packages, besides the property.
+pub fn give_ivy_a_cache(spec: &mut Value, has_typed_packages: bool) {
+    if has_typed_packages || spec.text(&["sparkConf", PACKAGES]).is_some() {
         spec.fill(&["sparkConf", "spark.jars.ivy"], IVY_CACHE);
     }
 }

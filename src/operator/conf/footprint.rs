@@ -1,6 +1,6 @@
 //! How much a job can hold, from its properties.
 
-use super::Conf;
+use super::{Conf, memory_key, overhead_key, role_key};
 use crate::{
     model::{PerRole, PodRole, Size, quantity},
     operator::size::Companions,
@@ -65,26 +65,24 @@ impl Conf {
     }
 
     fn millicores(&self, role: PodRole) -> i64 {
-        let request = self.get(&format!("spark.kubernetes.{}.request.cores", role.name()));
-        let cores = request.or(self.get(&format!("spark.{}.cores", role.name())));
-        cores.and_then(quantity::millicores).unwrap_or(1000)
+        self.requested_cores(role).and_then(quantity::millicores).unwrap_or(1000)
     }
 
     fn memory(&self, role: PodRole, runs_on_jvm: bool) -> Memory {
-        let own = |name: &str| self.get(&format!("spark.{}.{name}", role.name()));
-        let bytes = |value: Option<&str>| quantity::spark_bytes(value?);
-        let heap = bytes(own("memory")).unwrap_or(1024 * MIB);
-        let factor = own("memoryOverheadFactor")
+        let bytes = |key: &str| quantity::spark_bytes(self.get(key)?);
+        let heap = bytes(memory_key(role)).unwrap_or(1024 * MIB);
+        let factor = self
+            .get(role_key!(role, "spark", "memoryOverheadFactor"))
             .or(self.get("spark.kubernetes.memoryOverheadFactor"))
             .and_then(|factor| factor.trim().parse::<f64>().ok())
             .unwrap_or(if runs_on_jvm { 0.1 } else { 0.4 });
-        let least = bytes(own("minMemoryOverhead")).unwrap_or(384 * MIB);
+        let least = bytes(role_key!(role, "spark", "minMemoryOverhead")).unwrap_or(384 * MIB);
         let by_factor = (((heap / MIB) as f64 * factor) as i64).saturating_mul(MIB).max(least);
-        let overhead = bytes(own("memoryOverhead")).unwrap_or(by_factor);
+        let overhead = bytes(overhead_key(role)).unwrap_or(by_factor);
         let mut parts = vec![heap, overhead];
         if role == PodRole::Executor {
             let off_heap = self.get("spark.memory.offHeap.size");
-            parts.extend(bytes(own("pyspark.memory")).filter(|_| !runs_on_jvm));
+            parts.extend(bytes("spark.executor.pyspark.memory").filter(|_| !runs_on_jvm));
             let off_heap = off_heap.and_then(quantity::spark_off_heap_bytes);
             parts.extend(off_heap.filter(|_| self.is_true("spark.memory.offHeap.enabled")));
         }
@@ -97,7 +95,10 @@ impl Conf {
 }
 
 fn bears_on_size(key: &str) -> bool {
-    match Vec::from_iter(key.split('.'))[..] {
+    // With room for most keys, so that it need not grow.
+    let mut parts = Vec::with_capacity(8);
+    parts.extend(key.split('.'));
+    match parts[..] {
         ["spark", "driver" | "executor", .., last] => {
             matches!(last, "cores" | "instances" | "minMemoryOverhead")
                 || matches!(last, "memory" | "memoryOverhead" | "memoryOverheadFactor")

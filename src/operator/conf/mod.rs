@@ -5,7 +5,7 @@ mod defaults;
 mod footprint;
 mod pods;
 
-use std::collections::BTreeMap;
+use std::{borrow::Cow, collections::BTreeMap};
 
 use serde_json::Value;
 
@@ -25,25 +25,56 @@ pub const PACKAGES: &str = "spark.jars.packages";
 /// Where Ivy may keep packages. Its own choice, the home folder, is not writable in the usual images.
 pub const IVY_CACHE: &str = "/tmp/.ivy2";
 
-pub fn image_key(role: PodRole) -> String {
-    format!("spark.kubernetes.{}.container.image", role.name())
+/// The name of a property that each role has, with the role's name between its two parts.
+macro_rules! role_key {
+    ($role:expr, $before:literal, $after:literal) => {
+        match $role {
+            PodRole::Driver => concat!($before, ".driver.", $after),
+            PodRole::Executor => concat!($before, ".executor.", $after),
+        }
+    };
+}
+pub(crate) use role_key;
+
+pub fn image_key(role: PodRole) -> &'static str {
+    role_key!(role, "spark.kubernetes", "container.image")
 }
 
-pub fn core_limit_key(role: PodRole) -> String {
-    format!("spark.kubernetes.{}.limit.cores", role.name())
+pub fn cores_key(role: PodRole) -> &'static str {
+    role_key!(role, "spark", "cores")
 }
 
-pub fn account_key(role: PodRole) -> String {
-    format!("spark.kubernetes.authenticate.{}.serviceAccountName", role.name())
+pub fn core_request_key(role: PodRole) -> &'static str {
+    role_key!(role, "spark.kubernetes", "request.cores")
+}
+
+pub fn core_limit_key(role: PodRole) -> &'static str {
+    role_key!(role, "spark.kubernetes", "limit.cores")
+}
+
+pub fn memory_key(role: PodRole) -> &'static str {
+    role_key!(role, "spark", "memory")
+}
+
+pub fn overhead_key(role: PodRole) -> &'static str {
+    role_key!(role, "spark", "memoryOverhead")
+}
+
+pub fn account_key(role: PodRole) -> &'static str {
+    role_key!(role, "spark.kubernetes.authenticate", "serviceAccountName")
 }
 
 #[derive(Debug, Default)]
-pub struct Conf(BTreeMap<String, String>);
+pub struct Conf(BTreeMap<Cow<'static, str>, String>);
 
 impl Conf {
     pub fn of(spec: &Value) -> Self {
         let entries = spec["sparkConf"].entries();
-        Self(entries.filter_map(|(key, value)| Some((key.clone(), value.text(&[])?))).collect())
+        Self(
+            entries
+                .filter_map(|(key, value)| Some((key.clone().into(), value.text(&[])?)))
+                .collect(),
+        )
     }
 
     pub fn get(&self, key: &str) -> Option<&str> {
@@ -51,19 +82,24 @@ impl Conf {
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.0.iter().map(|(key, value)| (key.as_str(), value.as_str()))
+        self.0.iter().map(|(key, value)| (key.as_ref(), value.as_str()))
     }
 
     /// Lets a typed field, if it is set, override the property that it stands for.
-    pub fn overlay(&mut self, key: impl ToString, value: Option<String>) {
-        self.0.extend(value.map(|value| (key.to_string(), value)));
+    pub fn overlay(&mut self, key: &'static str, value: Option<String>) {
+        self.0.extend(value.map(|value| (key.into(), value)));
     }
 
     /// Lets a typed field stand for a property, unless that is set.
-    pub fn underlay(&mut self, key: impl ToString, value: Option<String>) {
+    pub fn underlay(&mut self, key: &'static str, value: Option<String>) {
         if let Some(value) = value {
-            self.0.entry(key.to_string()).or_insert(value);
+            self.0.entry(key.into()).or_insert(value);
         }
+    }
+
+    /// Spark requests as many cores as it runs tasks at once, unless it is told otherwise.
+    pub fn requested_cores(&self, role: PodRole) -> Option<&str> {
+        self.get(core_request_key(role)).or(self.get(cores_key(role)))
     }
 
     pub fn has_images(&self) -> bool {
@@ -71,7 +107,7 @@ impl Conf {
     }
 
     pub fn image(&self, role: PodRole) -> Option<&str> {
-        self.get(&image_key(role)).or(self.get(IMAGE))
+        self.get(image_key(role)).or(self.get(IMAGE))
     }
 }
 

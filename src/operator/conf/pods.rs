@@ -5,10 +5,10 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::{Conf, check_env, in_spec};
+use super::{check_env, in_spec};
 use crate::{
     model::{Findings, Path, PodRole, quantity, text},
-    operator::Tree,
+    operator::{Dialect, Tree},
 };
 
 const NAME_RULE: &str =
@@ -16,7 +16,9 @@ const NAME_RULE: &str =
 
 /// The labels and the annotations' keys of an object, or of whatever has such fields.
 pub fn check_metadata(metadata: &Value, path: &Path, findings: &mut Findings) {
-    check_labels(&metadata["labels"], &path.join("labels"), findings);
+    for (key, value) in metadata["labels"].entries() {
+        check_label(key, value, || path.join("labels").join(key), findings);
+    }
     for (key, _) in metadata["annotations"].entries() {
         check_key(&key.to_lowercase(), || path.join("annotations").join(key), findings);
     }
@@ -50,7 +52,8 @@ pub fn warn_of_pod_name(path: Path, findings: &mut Findings) {
 }
 
 pub fn check_pod_template(spec: &Value, path: &[&str], findings: &mut Findings) {
-    let (template, path) = (spec.at(path), in_spec(path));
+    let template @ Value::Object(_) = spec.at(path) else { return };
+    let path = in_spec(path);
     check_metadata(&template["metadata"], &path.join("metadata"), findings);
     let (pod, path) = (&template["spec"], path.join("spec"));
     check_labels(&pod["nodeSelector"], &path.join("nodeSelector"), findings);
@@ -103,18 +106,17 @@ pub fn check_names(list: &Value, path: &Path, findings: &mut Findings) {
     }
 }
 
-/// Spark requests as many cores as it runs tasks at once, unless it is told otherwise.
+/// The limit that stands at `path`, if one does, must cover what the role requests.
 pub fn check_core_limit(
-    conf: &Conf,
+    dialect: &dyn Dialect,
+    spec: &Value,
     role: PodRole,
-    limit: &Value,
-    path: Path,
+    path: &[&str],
     findings: &mut Findings,
 ) {
-    let Some(limit) = limit.text(&[]).filter(|limit| !limit.contains("${")) else { return };
-    let role = role.name();
-    let request = conf.get(&format!("spark.kubernetes.{role}.request.cores"));
-    let request = request.or(conf.get(&format!("spark.{role}.cores"))).unwrap_or("1");
+    let Some(limit) = spec.text(path).filter(|limit| !limit.contains("${")) else { return };
+    let (conf, path) = (dialect.effective_conf(spec), in_spec(path));
+    let (request, role) = (conf.requested_cores(role).unwrap_or("1"), role.name());
     match (quantity::millicores(request), quantity::millicores(&limit)) {
         (_, None) => findings.error(path, "is not an amount of cores; write it like 2 or 1200m"),
         (Some(asked), Some(most)) if asked > most => {

@@ -123,7 +123,7 @@ impl Dialect for SparkApplication {
         for role in PodRole::BOTH {
             let pod = role.name();
             spec.fill(&[pod], Map::new());
-            if own.get(&conf::account_key(role)).is_none() {
+            if own.get(conf::account_key(role)).is_none() {
                 spec.put(&[pod, "serviceAccount"], defaults.service_account.of(role).clone());
             }
             let selectors = [
@@ -185,8 +185,8 @@ impl Dialect for SparkApplication {
     }
 
     fn adapt(&self, spec: &mut Value, circumstances: &Circumstances, findings: &mut Findings) {
-        let own = self.effective_conf(spec);
-        conf::give_ivy_a_cache(spec, &own);
+        let has_typed_packages = !spec.at(&["deps", "packages"]).items().is_empty();
+        conf::give_ivy_a_cache(spec, has_typed_packages);
         typed::move_refused_properties(spec);
         if circumstances.lacks_webhook {
             let has_pod_templates = circumstances.schema.has(&in_spec(&["driver", "template"]));

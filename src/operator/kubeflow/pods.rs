@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::typed;
+use super::SparkApplication;
 use crate::{
     model::{Findings, PodRole},
     operator::{
@@ -17,7 +17,6 @@ pub fn check(spec: &Value, findings: &mut Findings) {
     if !spec["driver"]["podName"].is_null() {
         conf::warn_of_pod_name(in_spec(&["driver", "podName"]), findings);
     }
-    let properties = typed::effective_conf(spec);
     for role in PodRole::BOTH {
         let (pod, path) = (&spec[role.name()], in_spec(&[role.name()]));
         let volumes =
@@ -26,16 +25,15 @@ pub fn check(spec: &Value, findings: &mut Findings) {
         conf::check_env(&pod["env"], &path.join("env"), findings);
         conf::check_mounts(pod, &volumes, &path, findings);
         conf::check_pod_template(spec, &[role.name(), "template"], findings);
-        for list in ["sidecars", "initContainers"] {
+        for list in ["sidecars", "initContainers"].into_iter().filter(|list| pod[list].is_array()) {
             conf::check_containers(&pod[list], &volumes, &path.join(list), findings);
         }
 
-        let key = conf::core_limit_key(role);
-        let (limit, place) = match &pod["coreLimit"] {
-            Value::Null => (&spec["sparkConf"][&key], in_spec(&["sparkConf", &key])),
-            limit => (limit, path.join("coreLimit")),
+        let limit = match pod["coreLimit"] {
+            Value::Null => ["sparkConf", conf::core_limit_key(role)],
+            _ => [role.name(), "coreLimit"],
         };
-        conf::check_core_limit(&properties, role, limit, place, findings);
+        conf::check_core_limit(&SparkApplication, spec, role, &limit, findings);
 
         conf::check_labels(&pod["nodeSelector"], &path.join("nodeSelector"), findings);
         let selects = |selector: &Value| selector.entries().next().is_some();

@@ -27,24 +27,25 @@ pub fn effective_conf(spec: &Value) -> Conf {
     conf.overlay(conf::PACKAGES, list(&["deps", "packages"]));
     conf.overlay("spark.executor.instances", spec.text(&["executor", "instances"]));
     if spec["dynamicAllocation"]["enabled"] == true {
-        for name in ["enabled", "initialExecutors", "minExecutors", "maxExecutors"] {
-            let value = spec.text(&["dynamicAllocation", name]);
-            conf.overlay(format_args!("spark.dynamicAllocation.{name}"), value);
+        let keys = [
+            ("spark.dynamicAllocation.enabled", "enabled"),
+            ("spark.dynamicAllocation.initialExecutors", "initialExecutors"),
+            ("spark.dynamicAllocation.minExecutors", "minExecutors"),
+            ("spark.dynamicAllocation.maxExecutors", "maxExecutors"),
+        ];
+        for (key, field) in keys {
+            conf.overlay(key, spec.text(&["dynamicAllocation", field]));
         }
     }
     for role in PodRole::BOTH {
-        let pod = role.name();
-        for name in ["cores", "memory", "memoryOverhead"] {
-            conf.overlay(format_args!("spark.{pod}.{name}"), spec.text(&[pod, name]));
-        }
-        let request = format_args!("spark.kubernetes.{pod}.request.cores");
-        conf.overlay(request, spec.text(&[pod, "coreRequest"]));
-        conf.overlay(conf::image_key(role), spec.text(&[pod, "image"]));
-        conf.overlay(conf::account_key(role), spec.text(&[pod, "serviceAccount"]));
-        conf.underlay(
-            conf::account_key(role),
-            policy::template_account(spec.at(&[pod, "template"])),
-        );
+        let pod = spec.at(&[role.name()]);
+        conf.overlay(conf::cores_key(role), pod.text(&["cores"]));
+        conf.overlay(conf::core_request_key(role), pod.text(&["coreRequest"]));
+        conf.overlay(conf::memory_key(role), pod.text(&["memory"]));
+        conf.overlay(conf::overhead_key(role), pod.text(&["memoryOverhead"]));
+        conf.overlay(conf::image_key(role), pod.text(&["image"]));
+        conf.overlay(conf::account_key(role), pod.text(&["serviceAccount"]));
+        conf.underlay(conf::account_key(role), policy::template_account(pod.at(&["template"])));
     }
     conf
 }
@@ -93,15 +94,16 @@ pub fn set_property(spec: &mut Value, key: &str, value: &str) {
 /// Moves the properties that the webhook refuses in `sparkConf` to their fields, unless those are set.
 pub fn move_refused_properties(spec: &mut Value) {
     let mut moves = vec![
-        (conf::IMAGE.to_owned(), vec!["image"]),
-        ("spark.kubernetes.driver.master".to_owned(), vec!["driver", "kubernetesMaster"]),
+        (conf::IMAGE, vec!["image"]),
+        ("spark.kubernetes.driver.master", vec!["driver", "kubernetesMaster"]),
     ];
     for role in PodRole::BOTH {
         moves.push((conf::image_key(role), vec![role.name(), "image"]));
         moves.push((conf::account_key(role), vec![role.name(), "serviceAccount"]));
     }
     for (key, field) in moves {
-        let value = spec.remove_at(&["sparkConf", &key]);
-        spec.fill(&field, value);
+        if let Some(value) = spec.remove_at(&["sparkConf", key]) {
+            spec.fill(&field, value);
+        }
     }
 }

@@ -103,7 +103,7 @@ impl Checked {
 
         let traits = self.dialect.traits(&self.manifest["spec"]);
         set_finalizer(&mut self.manifest, traits.has_finalizer);
-        let manifest = self.manifest.to_string();
+        let manifest = serde_json::to_string(&self.manifest).expect("any value can be written");
         if size_in_etcd(&manifest) > limits::MANIFEST_BYTES {
             return Err(Error::Invalid(Faults::one("spec", Budget::too_large())));
         }
@@ -114,6 +114,7 @@ impl Checked {
 
 /// The API server writes some characters as six, so a manifest can pass here and not fit there.
 fn size_in_etcd(manifest: &str) -> usize {
-    let escaped = manifest.matches(['<', '>', '&', '\u{2028}', '\u{2029}']);
-    manifest.len() + escaped.map(|letter| 6 - letter.len()).sum::<usize>()
+    let markup = manifest.bytes().filter(|byte| matches!(byte, b'<' | b'>' | b'&')).count();
+    let line_ends = manifest.matches('\u{2028}').count() + manifest.matches('\u{2029}').count();
+    manifest.len() + 5 * markup + 3 * line_ends
 }
