@@ -1,14 +1,17 @@
-//! Stores new jobs. A commit costs as much as several jobs, so one writer takes all the calls that are
+//! Stores new jobs. A commit costs as much as several jobs, so a writer takes all the calls that are
 //! waiting and gives them one commit.
 
 use std::{collections::BTreeSet, time::Duration};
 
+use futures::future::join_all;
 use sqlx::types::Json;
 use tokio::sync::{Mutex, mpsc, oneshot};
 
 use super::{Error, Result, Store, changes::Batch, schedules::ScheduleRow};
 use crate::model::{Change, Documents, FileKey, schedule::Schedule};
 
+/// With two, Postgres works on one group while the other waits for its flush.
+const WRITERS: usize = 2;
 const WAITING_CALLS: usize = 4096;
 /// A group is closed once it holds this much, so that no statement grows without bound.
 const GROUP_BYTES: usize = 2 << 20;
@@ -48,7 +51,7 @@ impl Call {
 pub struct Intake {
     store: Store,
     sender: mpsc::Sender<Call>,
-    /// Behind a lock so that it outlives a writer that fails.
+    /// Behind a lock so that the writers share it, and it outlives one that fails.
     calls: Mutex<mpsc::Receiver<Call>>,
 }
 
@@ -72,24 +75,33 @@ impl Intake {
         answered.await.map_err(Error::unavailable)?
     }
 
-    /// The one writer, without which no [`insert`](Self::insert) is answered.
+    /// Without this, no [`insert`](Self::insert) is answered.
     pub async fn write_groups(&self) {
+        let writer = |_| async {
+            while let Some((group, is_full)) = self.next_group().await {
+                let is_crowded = group.len() >= CROWD && !is_full;
+                self.write(group).await;
+                if is_crowded {
+                    tokio::time::sleep(GATHERING_TIME).await;
+                }
+            }
+        };
+        join_all((0..WRITERS).map(writer)).await;
+    }
+
+    /// The calls that are waiting, and whether they have reached [`GROUP_BYTES`].
+    async fn next_group(&self) -> Option<(Vec<Call>, bool)> {
         let mut calls = self.calls.lock().await;
-        while let Some(first) = calls.recv().await {
-            let mut bytes = first.bytes();
-            let mut group = vec![first];
-            while bytes < GROUP_BYTES
-                && let Ok(call) = calls.try_recv()
-            {
-                bytes += call.bytes();
-                group.push(call);
-            }
-            let is_crowded = group.len() >= CROWD && bytes < GROUP_BYTES;
-            self.write(group).await;
-            if is_crowded {
-                tokio::time::sleep(GATHERING_TIME).await;
-            }
+        let first = calls.recv().await?;
+        let mut bytes = first.bytes();
+        let mut group = vec![first];
+        while bytes < GROUP_BYTES
+            && let Ok(call) = calls.try_recv()
+        {
+            bytes += call.bytes();
+            group.push(call);
         }
+        Some((group, bytes >= GROUP_BYTES))
     }
 
     async fn write(&self, group: Vec<Call>) {

@@ -114,6 +114,8 @@ impl Turn<'_> {
             // A process cannot get its priority back.
             self.pool.idle.lock().extend((!self.may_be_costly()).then_some(worker));
             self.place = None;
+            // Whoever gets the place starts its render now, and not once this reply has been checked.
+            tokio::task::yield_now().await;
         } else {
             self.is_costly = true;
         }
