@@ -16,7 +16,9 @@ use crate::model::{Caller, Role, limits};
 /// What a call is taken to cost before its message has come.
 const CALL_BYTES: usize = 8 << 10;
 /// More than any ordinary submission comes to.
-const LARGE_CALL_BYTES: usize = 4 << 20;
+const LARGE_CALL_BYTES: usize = 2 << 20;
+/// A request of this size can have so many fields that merely to weigh it takes a millisecond.
+const LARGE_REQUEST_BYTES: usize = 64 << 10;
 /// The largest request that only reads is a filter with all its labels.
 const VIEWER_REQUEST_BYTES: usize = 256 << 10;
 
@@ -62,6 +64,11 @@ impl Account {
 
     pub fn is_large(&self) -> bool {
         self.0.lock().amount() >= LARGE_CALL_BYTES
+    }
+
+    /// What a request of `bytes` is charged before it is decoded. A large one makes its call large at once.
+    pub fn cost_of_request(bytes: usize) -> usize {
+        if bytes < LARGE_REQUEST_BYTES { bytes } else { bytes.max(LARGE_CALL_BYTES) }
     }
 
     /// Holds `bytes` more until the call has been answered.

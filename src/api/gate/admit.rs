@@ -11,7 +11,7 @@ use axum::{
 use futures::StreamExt;
 use http::HeaderMap;
 use http_body::Frame;
-use http_body_util::{BodyExt, BodyStream, StreamBody};
+use http_body_util::{BodyExt, StreamBody};
 use tonic::{Code, Status};
 
 use super::background;
@@ -50,22 +50,35 @@ fn is_too_large(status: &Status) -> bool {
 
 /// A message is charged for whole as soon as its length is known. Were it charged as it arrives, many
 /// large ones would each be half read before they are refused.
-fn count_request(body: Body, caller: Arc<Caller>, account: Account) -> Body {
-    let (mut received, mut charged) = (0, 0);
-    Body::new(StreamBody::new(BodyStream::new(body).map(move |frame| {
-        let frame = frame.map_err(|error| match Status::from_error(error.into()) {
-            // Tonic would take this code for the end of the stream, and half an upload for a file.
-            status if status.code() == Code::Cancelled => Status::aborted(status.message()),
-            status => status,
-        })?;
-        let data = frame.data_ref().map_or(&[][..], |data| data);
-        let announced = if received == 0 { announced_length(data) } else { 0 };
-        received += data.len();
-        let expected = received.max(announced).max(charged);
-        Service::check_request_size(&caller, expected)?;
-        account.charge(expected - std::mem::replace(&mut charged, expected))?;
-        Ok::<_, Status>(frame)
-    })))
+fn count_request(mut body: Body, caller: Arc<Caller>, account: Account) -> Body {
+    let frames = async_stream::try_stream! {
+        let (mut received, mut expected, mut charged) = (0, 0, 0);
+        while let Some(frame) = body.frame().await {
+            let frame = frame.map_err(broken_request)?;
+            let data = frame.data_ref().map_or(&[][..], |data| data);
+            let announced = if received == 0 { announced_length(data) } else { 0 };
+            received += data.len();
+            expected = received.max(announced).max(expected);
+            Service::check_request_size(&caller, expected)?;
+
+            let (was_large, cost) = (account.is_large(), Account::cost_of_request(expected));
+            account.charge(cost - std::mem::replace(&mut charged, cost))?;
+            if account.is_large() && !was_large {
+                // A call moves to the background when it next waits, which must be before it is decoded.
+                tokio::task::yield_now().await;
+            }
+            yield frame;
+        }
+    };
+    Body::new(StreamBody::new(frames.map(|frame: Result<_, Status>| frame)))
+}
+
+fn broken_request(error: axum::Error) -> Status {
+    match Status::from_error(error.into()) {
+        // Tonic would take this code for the end of the stream, and half an upload for a file.
+        status if status.code() == Code::Cancelled => Status::aborted(status.message()),
+        status => status,
+    }
 }
 
 /// The length in a gRPC message's prefix. One over the limit is left for the transport to refuse.

@@ -26,6 +26,8 @@ fn add_fields(
     depth: usize,
     weight: &mut usize,
 ) -> Option<()> {
+    // Looking a field up takes longer than all the rest, and a list's items follow one another.
+    let mut latest = (0, None);
     while !bytes.is_empty() {
         let (number, wire_type) = encoding::decode_key(&mut bytes).ok()?;
         if wire_type != WireType::LengthDelimited {
@@ -35,15 +37,24 @@ fn add_fields(
         let length = prost::decode_length_delimiter(&mut bytes).ok()?;
         let content;
         (content, bytes) = bytes.split_at_checked(length)?;
-        let Some(Kind::Message(inner)) = message.get_field(number).map(|field| field.kind()) else {
+        if latest.0 != number {
+            latest = (number, inner_message(message, number));
+        }
+        let Some((inner, own_weight)) = &latest.1 else {
             *weight += FIELD_BYTES;
             continue;
         };
-        let is_small = inner.is_map_entry() || inner.package_name() == super::codec::GOOGLE;
-        *weight += if is_small { SMALL_MESSAGE_BYTES } else { OWN_MESSAGE_BYTES };
-        add_fields(&inner, content, depth.checked_sub(1)?, weight)?;
+        *weight += own_weight;
+        add_fields(inner, content, depth.checked_sub(1)?, weight)?;
     }
     Some(())
+}
+
+/// The message that a field holds, if it holds one, and what that weighs while it is empty.
+fn inner_message(message: &MessageDescriptor, number: u32) -> Option<(MessageDescriptor, usize)> {
+    let Kind::Message(inner) = message.get_field(number)?.kind() else { return None };
+    let is_small = inner.is_map_entry() || inner.package_name() == super::codec::GOOGLE;
+    Some((inner, if is_small { SMALL_MESSAGE_BYTES } else { OWN_MESSAGE_BYTES }))
 }
 
 #[cfg(test)]

@@ -90,7 +90,13 @@ impl Turn<'_> {
 
     pub(in crate::render) async fn send(&mut self, tasks: &[Task]) -> io::Result<()> {
         if !tasks.is_empty() {
-            let mut worker = self.pool.take_worker().await?;
+            // A costly turn uses its worker up, and the next ordinary one would wait for a new one.
+            let warm = if self.may_be_costly() { None } else { self.pool.take_idle()? };
+            let mut worker = match warm {
+                Some(worker) => worker,
+                // On a thread of the runtime: a child takes its parent's priority, and a large call's is low.
+                None => tokio::spawn(async { Worker::start() }).await??,
+            };
             if self.may_be_costly() {
                 worker.lower_priority();
             }
@@ -137,6 +143,10 @@ impl Pool {
         };
         let (place, place_for_costly) =
             timeout(LONGEST_WAIT, admission).await.ok().flatten().ok_or(PoolError::Busy)?;
+        if place_for_costly.is_some() {
+            // It will start a worker of its own, for which there must be room.
+            self.idle.lock().truncate(self.places.available_permits());
+        }
         let (caller, place) = (caller.to_owned(), Some(place));
         Ok(Turn { pool: self, busy: None, caller, is_costly: false, place, place_for_costly })
     }
@@ -151,14 +161,13 @@ impl Pool {
         })
     }
 
-    async fn take_worker(&self) -> io::Result<Worker> {
+    fn take_idle(&self) -> io::Result<Option<Worker>> {
         while let Some(mut worker) = self.idle.lock().pop() {
             if worker.process.try_wait()?.is_none() {
-                return Ok(worker);
+                return Ok(Some(worker));
             }
         }
-        // On a thread of the runtime: a child takes its parent's priority, and a large call's is low.
-        tokio::spawn(async { Worker::start() }).await?
+        Ok(None)
     }
 }
 
