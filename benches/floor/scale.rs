@@ -1,7 +1,7 @@
 //! Fifty clusters on one installation.
 
 use std::{
-    collections::HashMap,
+    collections::{HashMap, VecDeque},
     sync::{Arc, Mutex},
     time::{Duration, Instant},
 };
@@ -141,12 +141,14 @@ async fn feed_round(servers: &Servers, lanes: usize) -> [f64; 5] {
     }
     set(&world.database_url, &["synchronous_standby_names = ''"]).await;
 
-    // Each job has had `Queued` and `Created` before, and no event is missing or doubled.
+    // Each job's events come in the order of its statuses, and none is missing or doubled.
     let mut let_through = pacer.let_through.lock().unwrap();
-    let mut delays = Vec::new();
+    let (mut delays, mut indexes) = (Vec::new(), HashMap::new());
     for (job, index, arrived) in arrivals {
-        let line = let_through.get_mut(&job).unwrap()[index as usize - 3].take().unwrap();
-        delays.push(millis(arrived - line));
+        let line = let_through.get_mut(&job).and_then(VecDeque::pop_front);
+        delays
+            .push(millis(arrived - line.expect("an event has come by another way than the pacer")));
+        assert!(indexes.insert(job, index) < Some(index));
     }
     [
         rate,
@@ -172,7 +174,7 @@ struct Pacer {
     /// For the watches and the benchmark.
     start: Barrier,
     /// When each job's statuses were let through.
-    let_through: Mutex<HashMap<String, Vec<Option<Instant>>>>,
+    let_through: Mutex<HashMap<String, VecDeque<Instant>>>,
 }
 
 impl Pacer {
@@ -212,7 +214,7 @@ impl Pacer {
             while let Some((job, line)) = lines.recv().await {
                 if let Some(job) = job {
                     ticks.tick().await;
-                    self.let_through.lock().unwrap().entry(job).or_default().push(Some(Instant::now()));
+                    self.let_through.lock().unwrap().entry(job).or_default().push_back(Instant::now());
                 }
                 yield Ok::<_, std::io::Error>(line);
             }

@@ -10,7 +10,7 @@ import { join } from "node:path";
 
 import { expect } from "@playwright/test";
 
-const SERVICES = { Template: "TemplateService", Schedule: "ScheduleService", Job: "JobService" };
+const SERVICES = { Template: "TemplateService", Schedule: "ScheduleService", Job: "JobService", Events: "JobService" };
 
 export async function freePort() {
   const server = createServer().listen(0, "127.0.0.1");
