@@ -95,10 +95,7 @@ impl Conf {
 }
 
 fn bears_on_size(key: &str) -> bool {
-    // With room for most keys, so that it need not grow.
-    let mut parts = Vec::with_capacity(8);
-    parts.extend(key.split('.'));
-    match parts[..] {
+    match Vec::from_iter(key.split('.'))[..] {
         ["spark", "driver" | "executor", .., last] => {
             matches!(last, "cores" | "instances" | "minMemoryOverhead")
                 || matches!(last, "memory" | "memoryOverhead" | "memoryOverheadFactor")

@@ -16,9 +16,7 @@ const NAME_RULE: &str =
 
 /// The labels and the annotations' keys of an object, or of whatever has such fields.
 pub fn check_metadata(metadata: &Value, path: &Path, findings: &mut Findings) {
-    for (key, value) in metadata["labels"].entries() {
-        check_label(key, value, || path.join("labels").join(key), findings);
-    }
+    check_labels(&metadata["labels"], &path.join("labels"), findings);
     for (key, _) in metadata["annotations"].entries() {
         check_key(&key.to_lowercase(), || path.join("annotations").join(key), findings);
     }
