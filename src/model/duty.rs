@@ -142,8 +142,12 @@ impl Job {
         // The log would go with the pods.
         let may_delete = !self.waits_for_log();
         let duties = duties.chain(of_log).filter(move |(duty, _)| {
-            use ClusterDuty::{DeleteKeptPods, DeleteResource};
-            may_delete || !matches!(duty, Duty::InCluster(DeleteResource | DeleteKeptPods))
+            use ClusterDuty::{DeleteKeptPods, DeleteResource, RemoveFinalizer};
+            may_delete
+                || !matches!(
+                    duty,
+                    Duty::InCluster(DeleteResource | DeleteKeptPods | RemoveFinalizer)
+                )
         });
         duties.map(|(duty, time)| match (duty, self.retry_time) {
             // A job that is held back in the queue still times out there.

@@ -1,5 +1,9 @@
 //! A fault that passes leaves no wrong result behind.
 
+use std::sync::Arc;
+
+use tokio::sync::Notify;
+
 use crate::support::*;
 
 async fn proxied() -> (World, Proxy, Replica) {
@@ -33,7 +37,8 @@ async fn a_log_that_the_kubelet_refuses_for_a_while_is_read_before_its_pod_goes(
 
 #[tokio::test]
 async fn a_log_outlasts_the_deletion_of_its_resource_and_a_kubelet_that_hangs() {
-    let hang = Action::Hold(Default::default());
+    let release = Arc::new(Notify::new());
+    let hang = Action::Hold(release.clone());
     for (fault, is_deleted) in [(Action::Refuse(500, "restarting"), true), (hang, false)] {
         let (world, proxy, mut service) = proxied().await;
         let job = service.submit(kubeflow_job().with(json!({"resourceTtl": "0s"}))).await;
@@ -53,8 +58,12 @@ async fn a_log_outlasts_the_deletion_of_its_resource_and_a_kubelet_that_hangs() 
 
         let has_failed = "select count(*) from attempts where pods -> 'driver' ? 'reread_time'";
         until(async || world.number(has_failed).await, |count| *count == 1).await;
-        assert!(world.exists(&job).await && world.has(&driver.path).await);
+        let resource = world.admin.get(&path_of(&job)).await.unwrap();
+        assert_eq!(resource["metadata"]["finalizers"], json!(["firesteel.dev/outcome"]));
+        assert!(world.has(&driver.path).await);
         proxy.rule(|_| Action::Pass);
+        // The second read may have begun already, and after two that hang the log is given up.
+        release.notify_waiters();
         world.gone(&driver.path).await;
         world.gone(&path_of(&job)).await;
         assert_eq!(

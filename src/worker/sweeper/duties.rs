@@ -61,15 +61,20 @@ impl Sweeper<'_> {
             ClusterDuty::ReadLog => {
                 logs::read_latest(self.context, self.cluster, change, logs::READ_TIME).await
             }
-            ClusterDuty::RemoveFinalizer => self.remove_finalizer(change, &collection).await,
+            ClusterDuty::RemoveFinalizer => self.release(change, &collection).await,
         }
     }
 
     /// A resource that someone deletes from now on takes its pods along, so the log comes first.
-    async fn remove_finalizer(&self, change: &mut Change, collection: &Collection) -> Result<()> {
-        if change.job.attempt.pods.has_unexamined_driver() {
-            logs::save_latest(self.context, self.cluster, change).await?;
+    async fn release(&self, change: &mut Change, collection: &Collection) -> Result<()> {
+        logs::save_latest(self.context, self.cluster, change).await?;
+        if change.job.waits_for_log() {
+            return Ok(());
         }
+        self.remove_finalizer(change, collection).await
+    }
+
+    async fn remove_finalizer(&self, change: &mut Change, collection: &Collection) -> Result<()> {
         let resource = &change.job.attempt.resource;
         let uid = resource.uid().unwrap_or_default();
         self.cluster.remove_finalizer(collection, &resource.name, uid).await?;
@@ -78,14 +83,18 @@ impl Sweeper<'_> {
     }
 
     async fn delete_expired(&self, change: &mut Change, collection: &Collection) -> Result<()> {
+        logs::save_latest(self.context, self.cluster, change).await?;
+        if change.job.waits_for_log() {
+            return Ok(());
+        }
         if change.job.attempt.observed.has_finalizer && change.job.guard_time() < Some(change.now) {
             // This spares a tombstone. A webhook that is down refuses it, but not the deletion.
             _ = self.remove_finalizer(change, collection).await;
         }
-        self.delete(change, collection).await?;
+        self.delete_resource(change, collection).await?;
         // A finalizer can hold the resource for as long as its operator is away.
         let attempt = &change.job.attempt;
-        if attempt.resource.exists() && attempt.pods.may_be_running && !change.job.waits_for_log() {
+        if attempt.resource.exists() && attempt.pods.may_be_running {
             self.stop_pods(change, collection).await?;
         }
         Ok(())
@@ -156,11 +165,16 @@ impl Sweeper<'_> {
         Ok(None)
     }
 
+    /// Deletes the resource once its driver's log is saved.
     pub(super) async fn delete(&self, change: &mut Change, collection: &Collection) -> Result<()> {
         logs::save_latest(self.context, self.cluster, change).await?;
         if change.job.waits_for_log() {
             return Ok(());
         }
+        self.delete_resource(change, collection).await
+    }
+
+    async fn delete_resource(&self, change: &mut Change, collection: &Collection) -> Result<()> {
         let (name, uid) = (
             &change.job.attempt.resource.name,
             change.job.attempt.resource.uid().unwrap_or_default(),

@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use super::{MIRROR_WAIT, Sweeper};
 use crate::{
-    model, operator,
+    model::{self, Job},
+    operator::{self, SparkPod},
     store::{self, Stray},
     worker::Result,
 };
@@ -69,10 +70,22 @@ impl Sweeper<'_> {
             return Ok(Fate::GuardsItsName);
         }
         let jobs = self.store.jobs_by_id(object.job_id().as_slice()).await?;
-        if jobs.iter().any(|job| job.attempt.resource.uid() == Some(uid) && job.waits_for_log()) {
+        if let Some(job) = jobs.iter().find(|job| job.attempt.resource.uid() == Some(uid))
+            && self.has_unread_log(job).await?
+        {
             return Ok(Fate::KeepsItsLog);
         }
         self.cluster.remove_finalizer(collection, name, uid).await?;
         Ok(Fate::Removed)
+    }
+
+    /// The job may not have heard of its driver's end yet, so the cluster is asked too.
+    async fn has_unread_log(&self, job: &Job) -> Result<bool> {
+        let known = &job.attempt.pods;
+        if known.are_cleared || known.driver.as_ref().is_some_and(|driver| driver.is_examined) {
+            return Ok(job.waits_for_log());
+        }
+        let pods = self.cluster.pods_of(&job.attempt.resource.namespace, job.id).await?;
+        Ok(pods.iter().map(SparkPod).any(|pod| pod.is_driver() && pod.has_ended()))
     }
 }
