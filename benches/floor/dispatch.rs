@@ -11,7 +11,7 @@ use crate::{
 };
 
 const QUEUED: usize = 5000;
-/// As many as the dispatcher sends to one cluster at once.
+/// As many as the dispatcher has under way on average, between 16 and 48.
 const CONCURRENCY: usize = 32;
 
 pub async fn drain(servers: &Servers) {

@@ -1,7 +1,7 @@
 //! Measures Firesteel against its floor in one run, and prints the ratios. `docs/performance.md`
 //! has the method.
 //!
-//! `cargo bench` runs every part but `churn` and `soak`; `cargo bench -- submit history` runs those named.
+//! `cargo bench` runs every part but `churn`, `soak` and `release`; `cargo bench -- submit history` runs those named.
 
 #[path = "../../tests/support/mod.rs"]
 mod support;
@@ -14,6 +14,7 @@ mod flood;
 mod history;
 mod measure;
 mod mirror;
+mod release;
 mod render;
 mod reports;
 mod rig;
@@ -86,8 +87,12 @@ async fn main() {
             "feed" => scale::feed(&servers).await,
             "balance" => scale::balance(&servers).await,
             "churn" => churn::run(&servers).await,
+            "release" => release::run(&servers).await,
             "soak" => soak::run(&servers).await,
-            _ => panic!("there is no part {part}; use churn, soak or one of {}", PARTS.join(", ")),
+            _ => panic!(
+                "there is no part {part}; use churn, soak, release or one of {}",
+                PARTS.join(", ")
+            ),
         }
     }
 }

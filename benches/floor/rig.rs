@@ -3,6 +3,7 @@
 use std::{
     ops::Deref,
     pin::Pin,
+    process::Command,
     sync::atomic::{AtomicUsize, Ordering},
 };
 
@@ -36,6 +37,17 @@ impl Deref for Rig {
 impl Rig {
     /// `changes` is merged into the configuration.
     pub async fn start(world: World, changes: Value) -> Self {
+        let command = world.command(&Self::config(changes));
+        Self::of(command, world).await
+    }
+
+    pub async fn of_release(servers: &Servers) -> Self {
+        let world = World::on(servers).await;
+        let command = world.release_command(&Self::config(json!({})));
+        Self::of(command.expect("FIRESTEEL_RELEASE_BIN must name a release's binary"), world).await
+    }
+
+    fn config(changes: Value) -> String {
         let config = json!({
             "clusters": {"default": {"max_backlog": 0}},
             "targets": {"etl": {
@@ -46,7 +58,11 @@ impl Rig {
             }},
             "auth": {"tokens": {"bench": [digest(TOKEN)]}, "grants": [{"who": ["token:bench"], "role": "admin"}]},
         });
-        let replica = world.serve(&serde_saphyr::to_string(&config.with(changes)).unwrap()).await;
+        serde_saphyr::to_string(&config.with(changes)).unwrap()
+    }
+
+    async fn of(command: Command, world: World) -> Self {
+        let replica = Replica::start(command, &world).await;
         replica.mirrors(&world).await;
         let gateway = Admin::connect(&world.folder().join("kubeconfig")).await.unwrap();
         Self { service: replica.as_holder_of(TOKEN), gateway, world, replica }

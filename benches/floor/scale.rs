@@ -113,9 +113,15 @@ async fn feed_round(servers: &Servers, lanes: usize) -> [f64; 5] {
     )
     .await;
     let events = replica.client.events(message(json!({"cursor": cursor})));
+    // No event of a job is missing or doubled, whatever its reason.
+    let mut indexes = HashMap::new();
+    let events = events.inspect_ok(|event| {
+        let last = indexes.insert(event.job_id.clone(), event.index);
+        assert!(last.is_none_or(|last| event.index == last + 1), "{event:?} follows {last:?}");
+    });
     let events = events
         .try_filter(|event| std::future::ready(matches!(&*event.reason, "RUNNING" | "UNKNOWN")));
-    let arrivals = events.map_ok(|event| (event.job_id, event.index, Instant::now()));
+    let arrivals = events.map_ok(|event| (event.job_id, Instant::now()));
     let arrivals = arrivals.take(jobs.len() * CHANGES).try_collect::<Vec<_>>();
     pacer.start.wait().await;
     let (started, mut submits) = (Instant::now(), Vec::new());
@@ -141,14 +147,12 @@ async fn feed_round(servers: &Servers, lanes: usize) -> [f64; 5] {
     }
     set(&world.database_url, &["synchronous_standby_names = ''"]).await;
 
-    // Each job's events come in the order of its statuses, and none is missing or doubled.
     let mut let_through = pacer.let_through.lock().unwrap();
-    let (mut delays, mut indexes) = (Vec::new(), HashMap::new());
-    for (job, index, arrived) in arrivals {
+    let mut delays = Vec::new();
+    for (job, arrived) in arrivals {
         let line = let_through.get_mut(&job).and_then(VecDeque::pop_front);
         delays
             .push(millis(arrived - line.expect("an event has come by another way than the pacer")));
-        assert!(indexes.insert(job, index) < Some(index));
     }
     [
         rate,

@@ -28,7 +28,9 @@ commit;";
 pub async fn throughput(servers: &Servers, what: &str, callers: usize, batch: usize) {
     let bare = World::on(servers).await;
     bare.execute(BARE_TABLES).await;
-    let round = async || [jobs_per_second(servers, callers, batch).await, pgbench(&bare).await];
+    let round = async || {
+        [jobs_per_second(Rig::on(servers).await, callers, batch).await, pgbench(&bare).await]
+    };
     report(what, "/s", medians(round).await);
 }
 
@@ -59,7 +61,7 @@ pub async fn bulk_rerun(servers: &Servers) {
         tokio::join!(rerun, other_caller);
         drop(rig);
         let rate = |taken: Duration| 10_000.0 / taken.as_secs_f64();
-        let batches = jobs_per_second(servers, 4, 500).await;
+        let batches = jobs_per_second(Rig::on(servers).await, 4, 500).await;
         [
             rate(taken.get().unwrap()),
             rate(cancel),
@@ -80,8 +82,9 @@ pub async fn bulk_rerun(servers: &Servers) {
 
 /// Both sides have 64 callers.
 pub async fn as_json(servers: &Servers) {
-    let round =
-        async || [json_jobs_per_second(servers).await, jobs_per_second(servers, 64, 1).await];
+    let round = async || {
+        [json_jobs_per_second(servers).await, jobs_per_second(Rig::on(servers).await, 64, 1).await]
+    };
     report("SubmitJob as JSON over HTTP/1.1, against gRPC", "/s", medians(round).await);
 }
 
@@ -97,8 +100,7 @@ pub async fn one_caller(servers: &Servers) {
     compare_times("SubmitJob, one caller, in turns of one call", 300, submit, create).await;
 }
 
-async fn jobs_per_second(servers: &Servers, callers: usize, batch: usize) -> f64 {
-    let rig = Rig::on(servers).await;
+pub async fn jobs_per_second(rig: Rig, callers: usize, batch: usize) -> f64 {
     let send = async || match batch {
         1 => [rig::submit(&rig).await].len(),
         _ => rig::submit_batch(&rig, batch).await.len(),

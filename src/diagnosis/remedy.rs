@@ -80,7 +80,8 @@ pub fn more_memory(
     most_bytes: i64,
 ) -> Option<SettingChange> {
     let role = diagnosis.role?;
-    let memory = |spec: &Value| *dialect.footprint(spec).memory.of(role);
+    let memory =
+        |spec: &Value| *dialect.footprint(spec, &dialect.effective_conf(spec)).memory.of(role);
     let (name, current) = match diagnosis.cause {
         Cause::HeapExhausted => ("memory", memory(spec).heap),
         Cause::OutOfMemory => ("memoryOverhead", memory(spec).overhead),
@@ -111,7 +112,10 @@ fn present_value(key: &str, dialect: &dyn Dialect, spec: &Value) -> Option<Strin
     let own = dialect.effective_conf(spec).get(key).map(str::to_owned);
     own.or_else(|| match Vec::from_iter(key.split('.'))[..] {
         ["spark", role, name @ ("memory" | "memoryOverhead")] => {
-            let memory = *dialect.footprint(spec).memory.of(PodRole::named(role)?);
+            let memory = *dialect
+                .footprint(spec, &dialect.effective_conf(spec))
+                .memory
+                .of(PodRole::named(role)?);
             let bytes = if name == "memory" { memory.heap } else { memory.overhead };
             Some(quantity::spell_for_spark(bytes))
         }

@@ -10,7 +10,7 @@ pub struct Kind(String);
 
 impl Kind {
     pub fn new(api_version: &str, name: &str) -> Self {
-        Self(format!("{api_version}/{name}"))
+        Self([api_version, name].join("/"))
     }
 
     pub fn as_str(&self) -> &str {

@@ -72,7 +72,7 @@ pub use findings::{Findings, Path};
 pub use job::{Documents, Job, JobRef, RequestKey, Submission};
 pub use kind::{Collection, Identity, Kind};
 pub use mark::{Mark, Standing, StoredMark};
-pub use node::{Content, Node};
+pub use node::{Content, Entries, Node};
 pub use notification::{Address, Audience, Channel, Format, Topic};
 pub use observation::{
     Bookmark, Continuity, Effect, Observation, Outcome, RunEnd, Snapshot, SparkInfo, Transition,

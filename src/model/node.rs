@@ -6,6 +6,9 @@ use serde_json::Value;
 
 use super::Path;
 
+/// A map's entries, in the order in which they were written.
+pub type Entries = IndexMap<String, Node, foldhash::fast::RandomState>;
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Node {
     /// The line of the source: for a map's value, that of its key.
@@ -22,7 +25,7 @@ pub enum Content {
     /// An unquoted scalar, which may spell a number or a boolean.
     Plain(String),
     List(Vec<Node>),
-    Map(IndexMap<String, Node>),
+    Map(Entries),
     /// An expression that is a whole scalar: `text` where a string is wanted, else `value`.
     Expression {
         text: String,
@@ -83,9 +86,9 @@ impl Node {
     }
 
     /// A map's entries, for changing. An empty node becomes a map.
-    pub fn entries_mut(&mut self) -> Option<&mut IndexMap<String, Self>> {
+    pub fn entries_mut(&mut self) -> Option<&mut Entries> {
         if *self.structure() == Content::Null {
-            self.content = Content::Map(IndexMap::new());
+            self.content = Content::Map(Entries::default());
         }
         match &mut self.content {
             Content::Expression { value, .. } => value.entries_mut(),

@@ -10,15 +10,20 @@ use super::{
 };
 use crate::model::{Findings, Path, PodRole, Policy, Target, text};
 
-/// Reports every way in which `manifest` leaves `target` or breaks its policy.
-pub fn confine(dialect: &dyn Dialect, manifest: &Value, target: &Target) -> Findings {
+/// Reports every way in which `manifest`, which comes to `conf`, leaves `target` or breaks its policy.
+pub fn confine(
+    dialect: &dyn Dialect,
+    manifest: &Value,
+    conf: &conf::Conf,
+    target: &Target,
+) -> Findings {
     let spark_version = manifest.text(&["spec", "runtimeVersions", "sparkVersion"]);
     let mut judge = Judge { dialect, target, spark_version, findings: Findings::default() };
     judge.walk(manifest, &mut Vec::new());
     if let Some(policy) = &target.policy
         && judge.findings.errors.is_empty()
     {
-        judge.check_unsaid(&dialect.effective_conf(&manifest["spec"]), policy);
+        judge.check_unsaid(conf, policy);
     }
     judge.findings
 }

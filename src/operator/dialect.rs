@@ -64,7 +64,8 @@ pub trait Dialect: Sync {
         spec.put(&["sparkConf", key], value);
     }
 
-    fn footprint(&self, spec: &Value) -> Footprint;
+    /// `conf` is the spec's [effective one](Self::effective_conf).
+    fn footprint(&self, spec: &Value, conf: &conf::Conf) -> Footprint;
 
     /// How a policy judges the value at `path` in a spec.
     fn rule(&self, path: &[&str]) -> policy::Rule;

@@ -5,6 +5,9 @@ use serde_json::{Map, Value};
 
 use crate::model::cluster_time;
 
+/// Most maps of a manifest are so small that to hash a key takes longer than to look through them.
+const SMALL_MAP: usize = 32;
+
 /// Paths are lists of keys, since a key such as `spark.executor.cores` holds dots of its own.
 pub trait Tree {
     /// What stands at `path`, or null.
@@ -25,9 +28,8 @@ pub trait Tree {
 
 impl Tree for Value {
     fn at(&self, path: &[&str]) -> &Value {
-        // Most maps of a manifest are so small that to hash a key takes longer than to look through them.
         path.iter().fold(self, |value, key| match value {
-            Self::Object(map) if map.len() <= 16 => {
+            Self::Object(map) if map.len() <= SMALL_MAP => {
                 map.iter().find(|(known, _)| known == key).map_or(&Self::Null, |(_, found)| found)
             }
             _ => &value[key],
@@ -35,7 +37,12 @@ impl Tree for Value {
     }
 
     fn at_mut(&mut self, path: &[&str]) -> Option<&mut Value> {
-        path.iter().try_fold(self, |value, key| value.get_mut(key))
+        path.iter().try_fold(self, |value, key| match value.as_object_mut()? {
+            map if map.len() <= SMALL_MAP => {
+                map.iter_mut().find(|(known, _)| known == key).map(|(_, found)| found)
+            }
+            map => map.get_mut(*key),
+        })
     }
 
     fn put(&mut self, path: &[&str], value: impl Into<Value>) {
@@ -47,7 +54,10 @@ impl Tree for Value {
             if parent.is_null() {
                 *parent = Map::new().into();
             }
-            Some(parent.as_object_mut()?.entry(*key).or_insert(Value::Null))
+            if parent.at(&[key]).is_null() {
+                return Some(parent.as_object_mut()?.entry(*key).or_insert(Value::Null));
+            }
+            parent.at_mut(&[key])
         });
         if let Some(slot) = slot {
             *slot = value;
@@ -68,7 +78,8 @@ impl Tree for Value {
     fn text(&self, path: &[&str]) -> Option<String> {
         match self.at(path) {
             Value::String(text) if !text.is_empty() => Some(text.clone()),
-            scalar @ (Value::Number(_) | Value::Bool(_)) => Some(scalar.to_string()),
+            Value::Number(number) => Some(number.to_string()),
+            Value::Bool(truth) => Some(truth.to_string()),
             _ => None,
         }
     }

@@ -16,7 +16,7 @@ impl Document {
         let source = yaml::parse(text)?;
         let mut findings = Findings::default();
         let value = typing::settings(&source, schema, &mut findings);
-        typing::require(&value, schema, &mut Vec::new(), &mut findings);
+        typing::require(&value, schema, &mut findings);
         let document = Self { value, source };
         document.locate(findings.errors).or(document)
     }

@@ -56,6 +56,9 @@ impl Output {
 
     /// Text that looks like a placeholder goes in as a value, so that it comes out as written.
     fn push_literal(&mut self, text: &str) {
+        if text.is_ascii() {
+            return self.text.push_str(text);
+        }
         for (index, piece) in text.split(OPEN).enumerate() {
             if index > 0 {
                 self.push_value(Evaluated { text: OPEN.into(), structure: None });
@@ -80,16 +83,18 @@ impl Output {
         depth: usize,
         budget: &mut Budget,
     ) -> Result<Content, String> {
+        // Most scalars are ASCII, which is quicker to tell than that they have no placeholder.
+        if scalar.is_ascii() || !scalar.contains(OPEN) {
+            budget.spend(scalar.len(), depth)?;
+            return Ok(match is_plain {
+                true if scalar.is_empty() => Content::Null,
+                true => Content::Plain(scalar.to_owned()),
+                false => Content::Text(scalar.to_owned()),
+            });
+        }
         let mut pieces = scalar.split(OPEN);
         let mut filled = pieces.next().unwrap_or_default().to_owned();
         budget.spend(filled.len(), depth)?;
-        if filled.len() == scalar.len() {
-            return Ok(match is_plain {
-                true if filled.is_empty() => Content::Null,
-                true => Content::Plain(filled),
-                false => Content::Text(filled),
-            });
-        }
         for piece in pieces {
             let Some((value, rest)) = self.placeholder(piece) else {
                 filled.extend([OPEN.to_string().as_str(), piece]);

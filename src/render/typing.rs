@@ -2,11 +2,10 @@
 
 use std::{borrow::Cow, collections::BTreeMap};
 
-use indexmap::IndexMap;
 use serde_json::{Map, Number, Value};
 
 use super::{hints, yaml};
-use crate::model::{Content, Findings, Node, Path, Schema, text};
+use crate::model::{Content, Entries, Findings, Node, Path, Schema, text};
 
 /// Past this many, more errors of one document help nobody and cost time.
 const MOST_FINDINGS: usize = 50;
@@ -35,27 +34,39 @@ pub fn settings(document: &Node, schema: &Schema, findings: &mut Findings) -> Va
 }
 
 /// Reports each required field that `value` lacks, unless its fault has been told already.
-pub fn require(value: &Value, schema: &Schema, path: &mut Vec<String>, findings: &mut Findings) {
-    let mut descend = |step: &dyn ToString, value: &Value, schema, findings: &mut Findings| {
-        if value.is_array() || value.is_object() {
-            path.push(step.to_string());
-            require(value, schema, path, findings);
-            path.pop();
-        }
+pub fn require(value: &Value, schema: &Schema, findings: &mut Findings) {
+    require_at(value, schema, &mut Vec::new(), findings);
+}
+
+fn require_at<'a>(
+    value: &'a Value,
+    schema: &Schema,
+    path: &mut Vec<Cow<'a, str>>,
+    findings: &mut Findings,
+) {
+    let mut descend = |step, value: &'a Value, schema: &Schema| {
+        path.push(step);
+        require_at(value, schema, path, findings);
+        path.pop();
     };
+    let may_have_fields = |value: &Value| value.is_array() || value.is_object();
     match (value, schema) {
         (Value::Array(items), Schema::List(item)) => {
-            items.iter().enumerate().for_each(|(i, value)| descend(&i, value, item, findings));
+            for (index, value) in
+                items.iter().enumerate().filter(|(_, value)| may_have_fields(value))
+            {
+                descend(index.to_string().into(), value, item);
+            }
         }
         (Value::Object(map), Schema::Map(item)) => {
-            map.iter().for_each(|(key, value)| descend(key, value, item, findings));
+            map.iter().for_each(|(key, value)| descend(key.into(), value, item));
         }
         (Value::Object(map), Schema::Object { fields, required }) => {
-            for (key, value) in map {
-                descend(key, value, fields.get(key).unwrap_or(&Schema::Any), findings);
+            for (key, value) in map.iter().filter(|(_, value)| may_have_fields(value)) {
+                descend(key.into(), value, fields.get(key).unwrap_or(&Schema::Any));
             }
             for field in required.iter().filter(|field| !map.contains_key(*field)) {
-                let path = Path(path.clone()).join(field);
+                let path = Path::from_iter(&*path).join(field);
                 let errors = &findings.errors;
                 if errors.len() < MOST_FINDINGS && !errors.iter().any(|(told, _)| *told == path) {
                     findings.error(path, "is required; add it");
@@ -125,21 +136,19 @@ impl<'a> Typer<'a> {
 
     fn map(
         &mut self,
-        entries: &'a IndexMap<String, Node>,
+        entries: &'a Entries,
         fields: Option<&BTreeMap<String, Schema>>,
         others: &Schema,
     ) -> Value {
         let mut map = Map::with_capacity(entries.len());
         for (key, node) in entries {
             self.path.push(key.into());
-            let schema = match fields {
-                Some(fields)
-                    if !matches!(self.unknown, Unknown::Keep) && !fields.contains_key(key) =>
-                {
+            let schema = match (fields, fields.and_then(|fields| fields.get(key))) {
+                (Some(fields), None) if !matches!(self.unknown, Unknown::Keep) => {
                     self.unknown_field(key, fields);
                     None
                 }
-                fields => Some(fields.and_then(|fields| fields.get(key)).unwrap_or(others)),
+                (_, known) => Some(known.unwrap_or(others)),
             };
             if key.contains('\0') {
                 self.error(NUL.to_owned());

@@ -4,7 +4,6 @@
 
 use std::collections::HashMap;
 
-use indexmap::IndexMap;
 use saphyr_parser::{Event, ScalarStyle, ScanError, Tag};
 
 use super::{
@@ -14,7 +13,7 @@ use super::{
     slips,
 };
 use crate::{
-    model::{Content, Fault, Node, text},
+    model::{Content, Entries, Fault, Node, text},
     operator,
 };
 
@@ -152,7 +151,7 @@ impl<'a> Builder<'a> {
     }
 
     fn map(&mut self, depth: usize) -> Result<Content, Fault> {
-        let (mut entries, mut merged) = (IndexMap::new(), Vec::new());
+        let (mut entries, mut merged) = (Entries::default(), Vec::new());
         loop {
             let (event, line) = self.next()?;
             if event == Event::MappingEnd {
@@ -223,7 +222,7 @@ fn is_string(tag: Option<&Tag>) -> Result<bool, String> {
 }
 
 /// A map's own keys win over merged ones, and earlier sources over later.
-fn merge(entries: &mut IndexMap<String, Node>, source: &Node) -> Result<(), Fault> {
+fn merge(entries: &mut Entries, source: &Node) -> Result<(), Fault> {
     match source.structure() {
         Content::Map(more) => {
             for (key, value) in more {

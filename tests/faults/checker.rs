@@ -1,6 +1,10 @@
 //! Compares four accounts of one run, of which only the tables are the service's own.
 
-use std::{collections::HashMap, fs, path::Path};
+use std::{
+    collections::{HashMap, HashSet},
+    fs,
+    path::Path,
+};
 
 use serde::Deserialize;
 use sqlx::types::Json;
@@ -196,10 +200,9 @@ impl Evidence {
         if self.most_live() > limit {
             found.push(format!("{} jobs were live at once", self.most_live()));
         }
-        let is_kept = |name: &&String| {
-            self.jobs.values().any(|job| job.names.contains(name) && job.was_in_doubt)
-        };
-        let unswept = self.resources_left.iter().filter(|name| !is_kept(name));
+        let in_doubt = self.jobs.values().filter(|job| job.was_in_doubt);
+        let kept = HashSet::<&String>::from_iter(in_doubt.flat_map(|job| &job.names));
+        let unswept = self.resources_left.iter().filter(|name| !kept.contains(name));
         found.extend(unswept.map(|name| format!("resource {name} was not swept")));
         found
     }

@@ -1,6 +1,12 @@
 //! The faults. Replicas, Postgres and the cluster each have one at a time, so up to three overlap.
 
-use std::{cell::RefCell, collections::BTreeMap, fmt::Debug, ops::Range, time::Duration};
+use std::{
+    cell::{OnceCell, RefCell},
+    collections::BTreeMap,
+    fmt::Debug,
+    ops::Range,
+    time::Duration,
+};
 
 use fastrand::Rng;
 use firesteel::dev::{Kubernetes, Postgres, Scratch};
@@ -51,9 +57,21 @@ enum OfCluster {
     UnservedKind,
 }
 
-pub struct Storm<F> {
-    /// Is given how many faults have passed.
-    is_enough: F,
+/// In a long run faults come in waves of so many, and jobs catch up in between.
+const WAVE: usize = 24;
+
+/// What a run must reach.
+#[derive(Clone, Copy)]
+pub struct Goal {
+    pub jobs: usize,
+    pub faults: usize,
+}
+
+pub struct Storm<'a> {
+    goal: Goal,
+    callers: &'a Callers,
+    /// How many jobs had ended before the first fault.
+    head_start: OnceCell<usize>,
     passed: RefCell<BTreeMap<String, usize>>,
     /// Those that show only while a fault lasts.
     pub violations: RefCell<Vec<String>>,
@@ -61,10 +79,12 @@ pub struct Storm<F> {
     primary_folder: RefCell<Option<Scratch>>,
 }
 
-impl<F: Fn(usize) -> bool> Storm<F> {
-    pub fn new(is_enough: F) -> Self {
+impl<'a> Storm<'a> {
+    pub fn new(goal: Goal, callers: &'a Callers) -> Self {
         Self {
-            is_enough,
+            goal,
+            callers,
+            head_start: OnceCell::new(),
             passed: RefCell::default(),
             violations: RefCell::default(),
             primary_folder: RefCell::default(),
@@ -108,8 +128,9 @@ impl<F: Fn(usize) -> bool> Storm<F> {
             pause(random, 0..2000).await;
             replica.restart().await;
         };
-        let deck = [&deck.concat()[..], &[OfReplica::LongOutage, OfReplica::Rehearsal]].concat();
-        self.deal(deck, 0..10_000, random, inject).await;
+        let deck = [&deck.concat()[..], &[OfReplica::LongOutage]].concat();
+        // A dump of a long run's database takes longer than the other faults leave Postgres alone.
+        self.deal(deck, &[OfReplica::Rehearsal], 0..10_000, random, inject).await;
     }
 
     pub async fn break_postgres(
@@ -117,7 +138,6 @@ impl<F: Fn(usize) -> bool> Storm<F> {
         postgres: &mut Postgres,
         relay: &Relay,
         world: &World,
-        callers: &Callers,
         random: Rng,
     ) {
         use OfPostgres::*;
@@ -133,7 +153,7 @@ impl<F: Fn(usize) -> bool> Storm<F> {
         let inject = async |fault, random: &mut Rng| match fault {
             PostgresLink(flow) => disturb(relay, flow, random).await,
             HeldLock => {
-                let violation = hostility::hold_a_row(world, callers).await;
+                let violation = hostility::hold_a_row(world, self.callers).await;
                 self.violations.borrow_mut().extend(violation);
             }
             ReadOnly => {
@@ -150,7 +170,7 @@ impl<F: Fn(usize) -> bool> Storm<F> {
                 postgres.resume().await.unwrap();
             }
         };
-        self.deal(deck, 3000..20_000, random, inject).await;
+        self.deal(deck, &[], 3000..20_000, random, inject).await;
     }
 
     pub async fn break_cluster(
@@ -202,28 +222,60 @@ impl<F: Fn(usize) -> bool> Storm<F> {
             pause(random, 2000..4000).await;
             proxy.rule(|_| Action::Pass);
         };
-        self.deal(deck, 0..10_000, random, inject).await;
+        self.deal(deck, &[], 0..10_000, random, inject).await;
     }
 
-    /// Goes through the whole deck once, and then through one shuffle after another.
+    /// Goes through the whole deck and `only_once`, and then through one shuffle of the deck after another.
     async fn deal<T: Copy + Debug>(
         &self,
-        mut deck: Vec<T>,
+        deck: Vec<T>,
+        only_once: &[T],
         calm_millis: Range<u64>,
         mut random: Rng,
         mut inject: impl AsyncFnMut(T, &mut Rng),
     ) {
-        for turn in (0..).take_while({
-            let first_round = deck.len();
-            move |turn| *turn < first_round || !(self.is_enough)(self.count())
-        }) {
-            if turn % deck.len() == 0 {
-                random.shuffle(&mut deck);
+        // A run with waves has its calm between them.
+        let calm_millis = if self.goal.faults > 0 { 0..2000 } else { calm_millis };
+        let (mut hand, mut is_first_round) = ([&deck, only_once].concat(), true);
+        loop {
+            random.shuffle(&mut hand);
+            for fault in hand {
+                while !self.has_wave_come() {
+                    pause(&mut random, 0..500).await;
+                }
+                if !is_first_round && self.is_over() {
+                    return;
+                }
+                pause(&mut random, calm_millis.clone()).await;
+                inject(fault, &mut random).await;
+                *self.passed.borrow_mut().entry(format!("{fault:?}")).or_default() += 1;
             }
-            let fault = deck[turn % deck.len()];
-            pause(&mut random, calm_millis.clone()).await;
-            inject(fault, &mut random).await;
-            *self.passed.borrow_mut().entry(format!("{fault:?}")).or_default() += 1;
+            (hand, is_first_round) = (deck.clone(), false);
+        }
+    }
+
+    fn is_over(&self) -> bool {
+        self.count() >= self.goal.faults && self.callers.jobs_ended() >= self.goal.jobs
+    }
+
+    /// The waves are spread evenly over the jobs.
+    fn has_wave_come(&self) -> bool {
+        let ended = self.callers.jobs_ended();
+        let head_start = *self.head_start.get_or_init(|| ended);
+        let faults_before = (self.count() / WAVE * WAVE).min(self.goal.faults);
+        (ended - head_start) * self.goal.faults
+            >= faults_before * self.goal.jobs.saturating_sub(head_start)
+    }
+
+    /// Prints how far the run has come, for ever.
+    pub async fn keep_reporting(&self) {
+        for minute in 1.. {
+            tokio::time::sleep(Duration::from_mins(1)).await;
+            println!(
+                "minute {minute}: {} jobs, {} faults",
+                self.callers.jobs_ended(),
+                self.count()
+            );
         }
     }
 

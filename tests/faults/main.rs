@@ -28,37 +28,31 @@ use futures::future::join_all;
 use callers::Callers;
 use checker::Evidence;
 use disasters::Rehearsal;
-use faults::Storm;
+use faults::{Goal, Storm};
 use files::Files;
 use operator::{Operator, SCRIPTS};
 use schedules::Schedules;
 use support::*;
 
-/// A run goes on until each kind of fault has had a turn, and these counts have been reached.
-struct Plan {
-    jobs: usize,
-    faults: usize,
-    /// The target's limit. There are twice as many callers, so that it is always pressed.
-    live_jobs: usize,
-}
-
 #[tokio::test(flavor = "multi_thread")]
 async fn short_run() {
-    run(Plan { jobs: 0, faults: 0, live_jobs: 20 }).await;
+    run(Goal { jobs: 0, faults: 0 }, 20).await;
 }
 
 #[tokio::test(flavor = "multi_thread")]
 #[ignore = "takes a quarter of an hour or more"]
 async fn long_run() {
     let (jobs, faults) = (number_in("FIRESTEEL_JOBS", 10_000), number_in("FIRESTEEL_FAULTS", 200));
-    run(Plan { jobs, faults, live_jobs: 200 }).await;
+    run(Goal { jobs, faults }, 200).await;
 }
 
 fn number_in(variable: &str, default: usize) -> usize {
     env::var(variable).map_or(default, |number| number.parse().expect("a number"))
 }
 
-async fn run(Plan { jobs, faults, live_jobs }: Plan) {
+/// Goes on until each kind of fault has had a turn, and the goal has been reached. The target is limited
+/// to `live_jobs`, and there are twice as many callers, so that the limit is always pressed.
+async fn run(goal: Goal, live_jobs: usize) {
     let seed = number_in("FIRESTEEL_SEED", 1) as u64;
     let (mut random, started) = (Rng::with_seed(seed), Instant::now());
 
@@ -75,8 +69,11 @@ async fn run(Plan { jobs, faults, live_jobs }: Plan) {
     let proxy = world.proxy_to(&servers.kubernetes).await;
     let relay = world.relay_to(&servers.postgres).await;
     let receiver = Receiver::start().await;
+    // Kubernetes Events would take half of a long run's time, and are not checked here.
+    let publishes = goal.jobs == 0;
     let targets = format!(
-        "targets: {{a: {{namespace: $NS, resource_ttl: 1s, record_ttl: 5s, timeout: 4m, limits: {{jobs: {live_jobs}}}}}}}"
+        "clusters: {{default: {{publish_events: {publishes}}}}}\n\
+         targets: {{a: {{namespace: $NS, resource_ttl: 1s, record_ttl: 5s, timeout: 4m, limits: {{jobs: {live_jobs}}}}}}}"
     );
     let config = format!(
         "{targets}\nstorage: file:///$FOLDER/{}\nnotifications: {{all: {{url: '{}', targets: [a], when: [failed]}}}}",
@@ -97,13 +94,14 @@ async fn run(Plan { jobs, faults, live_jobs }: Plan) {
     let rehearsal = Rehearsal { config: config.clone(), proxy: second_proxy, kubeconfig };
     let (callers, files, operator) =
         (Callers::of(&replicas), Files::on(&replicas), Operator::new(&world).await);
-    let storm = Storm::new(|passed| passed >= faults && callers.jobs_ended() >= jobs);
+    let storm = Storm::new(goal, &callers);
     let is_calm = Cell::new(false);
     let [a, b, c, d, e] = [(); 5].map(|()| random.fork());
     let course = async {
         let mut ended_by_release = 0;
         if let Some(commands) = upgrades {
-            ended_by_release = upgrade::roll(&mut replicas, commands, &callers, jobs / 4).await;
+            ended_by_release =
+                upgrade::roll(&mut replicas, commands, &callers, goal.jobs / 4).await;
         }
         world.execute(hostility::NOTE_SAVED_LOGS).await;
         callers.scripts.set(&SCRIPTS);
@@ -112,7 +110,7 @@ async fn run(Plan { jobs, faults, live_jobs }: Plan) {
         let recovery = async {
             tokio::join!(
                 storm.break_replicas(&mut replicas, &world, rehearsal, a),
-                storm.break_postgres(&mut servers.postgres, &relay, &world, &callers, b),
+                storm.break_postgres(&mut servers.postgres, &relay, &world, b),
                 storm.break_cluster(&mut servers.kubernetes, &proxy, &world, c),
             );
             is_calm.set(true);
@@ -134,6 +132,7 @@ async fn run(Plan { jobs, faults, live_jobs }: Plan) {
         () = callers.submit(2 * live_jobs, &is_calm, d) => unreachable!(),
         () = callers.follow_feed(3, e) => unreachable!(),
         () = operator.run() => unreachable!(),
+        () = storm.keep_reporting() => unreachable!(),
     };
 
     let lives = operator.lives();

@@ -1,6 +1,6 @@
 //! A run that begins on a release, whose replicas are replaced one by one while jobs go on.
 
-use std::{env, process::Command, time::Duration};
+use std::{process::Command, time::Duration};
 
 use futures::future::join_all;
 use tokio::time::sleep;
@@ -9,14 +9,8 @@ use crate::{callers::Callers, support::*};
 
 /// The replicas of the binary that `FIRESTEEL_RELEASE_BIN` names, if it names one.
 pub async fn start_release(world: &World, config: &str) -> Option<Vec<Replica>> {
-    let binary = env::var_os("FIRESTEEL_RELEASE_BIN")?;
-    let start = |_| {
-        let (ours, mut theirs) = (world.command(config), Command::new(&binary));
-        theirs.env_clear().env("DATABASE_URL", &world.database_url);
-        theirs.args(ours.get_args()).current_dir(world.folder());
-        Replica::start(theirs, world)
-    };
-    Some(join_all((0..3).map(start)).await)
+    let commands: Option<Vec<_>> = (0..3).map(|_| world.release_command(config)).collect();
+    Some(join_all(commands?.into_iter().map(|each| Replica::start(each, world))).await)
 }
 
 /// Lets the release end so many jobs first. Gives how many it may have ended in all.

@@ -49,6 +49,14 @@ impl World {
         Replica::start(self.command(config), self).await
     }
 
+    /// The same from the binary of a release, if `FIRESTEEL_RELEASE_BIN` names one.
+    pub fn release_command(&self, config: &str) -> Option<Command> {
+        let mut command = Command::new(std::env::var_os("FIRESTEEL_RELEASE_BIN")?);
+        command.env_clear().env("DATABASE_URL", &self.database_url);
+        command.args(self.command(config).get_args()).current_dir(self.folder());
+        Some(command)
+    }
+
     /// `firesteel serve`, for a test to add to.
     pub fn command(&self, config: &str) -> Command {
         let mut command = firesteel();

@@ -52,17 +52,18 @@ fn is_too_large(status: &Status) -> bool {
 /// large ones would each be half read before they are refused.
 fn count_request(mut body: Body, caller: Arc<Caller>, account: Account) -> Body {
     let frames = async_stream::try_stream! {
-        let (mut received, mut expected, mut charged) = (0, 0, 0);
+        let (mut received, mut expected) = (0, 0);
         while let Some(frame) = body.frame().await {
             let frame = frame.map_err(broken_request)?;
             let data = frame.data_ref().map_or(&[][..], |data| data);
             let announced = if received == 0 { announced_length(data) } else { 0 };
             received += data.len();
+            let charged = Account::cost_of_request(expected);
             expected = received.max(announced).max(expected);
             Service::check_request_size(&caller, expected)?;
 
-            let (was_large, cost) = (account.is_large(), Account::cost_of_request(expected));
-            account.charge(cost - std::mem::replace(&mut charged, cost))?;
+            let was_large = account.is_large();
+            account.charge(Account::cost_of_request(expected) - charged)?;
             if account.is_large() && !was_large {
                 // A call moves to the background when it next waits, which must be before it is decoded.
                 tokio::task::yield_now().await;

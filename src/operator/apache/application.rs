@@ -200,7 +200,9 @@ impl Dialect for SparkApplication {
     }
 
     fn adapt(&self, spec: &mut Value, circumstances: &Circumstances, _: &mut Findings) {
-        conf::give_ivy_a_cache(spec, false);
+        if spec.text(&["sparkConf", conf::PACKAGES]).is_some() {
+            conf::give_ivy_a_cache(spec);
+        }
         adapt::move_files(spec);
         adapt::name_spark_container(spec);
         adapt::outlast_start_timeout(spec, circumstances.start_timeout);
@@ -236,9 +238,8 @@ impl Dialect for SparkApplication {
         conf
     }
 
-    fn footprint(&self, spec: &Value) -> Footprint {
+    fn footprint(&self, spec: &Value, conf: &Conf) -> Footprint {
         let is_script = spec.text(&["pyFiles"]).or(spec.text(&["sparkRFiles"])).is_some();
-        let conf = Conf::of(spec);
         conf.footprint(spec.text(&["jars"]).is_some() || !is_script, |role| {
             let spark_container = conf.get(&adapt::container_key(role));
             Companions::in_template(spec.at(&template_path(role)), spark_container)

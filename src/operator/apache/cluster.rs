@@ -126,7 +126,7 @@ impl Dialect for SparkCluster {
         conf
     }
 
-    fn footprint(&self, spec: &Value) -> Footprint {
+    fn footprint(&self, spec: &Value, _: &Conf) -> Footprint {
         let workers = |name| spec.at(&["clusterTolerations", "instanceConfig", name]).as_i64();
         let autoscaled = spec.at(&["workerSpec", "horizontalPodAutoscalerSpec", "maxReplicas"]);
         let most = workers("maxWorkers").max(workers("initWorkers")).max(autoscaled.as_i64());

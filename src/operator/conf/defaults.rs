@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Conf, IVY_CACHE, PACKAGES, in_spec};
+use super::{Conf, IVY_CACHE, in_spec};
 use crate::{
     model::{Defaults, Findings, PodRole, text},
     operator::Tree,
@@ -34,11 +34,9 @@ fn overrides_general_property(key: &str, own: &Conf) -> bool {
     }
 }
 
-/// An operator may have a field for packages, besides the property.
-pub fn give_ivy_a_cache(spec: &mut Value, has_typed_packages: bool) {
-    if has_typed_packages || spec.text(&["sparkConf", PACKAGES]).is_some() {
-        spec.fill(&["sparkConf", "spark.jars.ivy"], IVY_CACHE);
-    }
+/// For a job that fetches packages.
+pub fn give_ivy_a_cache(spec: &mut Value) {
+    spec.fill(&["sparkConf", "spark.jars.ivy"], IVY_CACHE);
 }
 
 /// Adds the target's node selector for `role`, except labels that the job selects by already.

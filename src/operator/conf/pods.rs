@@ -16,8 +16,10 @@ const NAME_RULE: &str =
 
 /// The labels and the annotations' keys of an object, or of whatever has such fields.
 pub fn check_metadata(metadata: &Value, path: &Path, findings: &mut Findings) {
-    check_labels(&metadata["labels"], &path.join("labels"), findings);
-    for (key, _) in metadata["annotations"].entries() {
+    if let labels @ Value::Object(_) = metadata.at(&["labels"]) {
+        check_labels(labels, &path.join("labels"), findings);
+    }
+    for (key, _) in metadata.at(&["annotations"]).entries() {
         check_key(&key.to_lowercase(), || path.join("annotations").join(key), findings);
     }
 }

@@ -1,11 +1,8 @@
 //! The `spark:` and `kubernetes:` form of the file that Airflow's `SparkKubernetesOperator` takes.
 
-use indexmap::IndexMap;
 use serde_json::json;
 
-use crate::model::{Content, Fault, Faults, Node, PodRole, did_you_mean, quantity, text};
-
-type Entries = IndexMap<String, Node>;
+use crate::model::{Content, Entries, Fault, Faults, Node, PodRole, did_you_mean, quantity, text};
 
 const SETTINGS: [&str; 11] = [
     "env_vars",
@@ -93,7 +90,7 @@ fn apply_settings(spec: &mut Entries, kubernetes: &Node, faults: &mut Faults) {
     env.extend(entries(setting("env_vars")).map(|(name, value)| {
         let pair =
             [("name".into(), scalar(name.clone(), value.line)), ("value".into(), value.clone())];
-        Node::new(value.line, Content::Map(pair.into()))
+        Node::new(value.line, Content::Map(Entries::from_iter(pair)))
     }));
     let mut env_from = items(setting("env_from"));
     for (key, reference) in

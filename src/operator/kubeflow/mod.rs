@@ -126,6 +126,9 @@ impl Dialect for SparkApplication {
             if own.get(conf::account_key(role)).is_none() {
                 spec.put(&[pod, "serviceAccount"], defaults.service_account.of(role).clone());
             }
+            if defaults.node_selector.of(role).is_empty() {
+                continue;
+            }
             let selectors = [
                 spec["nodeSelector"].clone(),
                 spec[pod]["nodeSelector"].clone(),
@@ -186,7 +189,9 @@ impl Dialect for SparkApplication {
 
     fn adapt(&self, spec: &mut Value, circumstances: &Circumstances, findings: &mut Findings) {
         let has_typed_packages = !spec.at(&["deps", "packages"]).items().is_empty();
-        conf::give_ivy_a_cache(spec, has_typed_packages);
+        if has_typed_packages || spec.text(&["sparkConf", conf::PACKAGES]).is_some() {
+            conf::give_ivy_a_cache(spec);
+        }
         typed::move_refused_properties(spec);
         if circumstances.lacks_webhook {
             let has_pod_templates = circumstances.schema.has(&in_spec(&["driver", "template"]));
@@ -224,9 +229,9 @@ impl Dialect for SparkApplication {
         typed::set_property(spec, key, value);
     }
 
-    fn footprint(&self, spec: &Value) -> Footprint {
+    fn footprint(&self, spec: &Value, conf: &Conf) -> Footprint {
         let runs_on_jvm = !matches!(spec["type"].as_str(), Some("Python" | "R"));
-        self.effective_conf(spec).footprint(runs_on_jvm, |role| {
+        conf.footprint(runs_on_jvm, |role| {
             let own = &spec[role.name()];
             Companions::in_template(&own["template"], Some(container_name(role)))
                 .with_sidecars(own["sidecars"].items())

@@ -93,17 +93,15 @@ pub fn set_property(spec: &mut Value, key: &str, value: &str) {
 
 /// Moves the properties that the webhook refuses in `sparkConf` to their fields, unless those are set.
 pub fn move_refused_properties(spec: &mut Value) {
-    let mut moves = vec![
-        (conf::IMAGE, vec!["image"]),
-        ("spark.kubernetes.driver.master", vec!["driver", "kubernetesMaster"]),
-    ];
-    for role in PodRole::BOTH {
-        moves.push((conf::image_key(role), vec![role.name(), "image"]));
-        moves.push((conf::account_key(role), vec![role.name(), "serviceAccount"]));
-    }
-    for (key, field) in moves {
+    let mut shift = |key: &str, field: &[&str]| {
         if let Some(value) = spec.remove_at(&["sparkConf", key]) {
-            spec.fill(&field, value);
+            spec.fill(field, value);
         }
+    };
+    shift(conf::IMAGE, &["image"]);
+    shift("spark.kubernetes.driver.master", &["driver", "kubernetesMaster"]);
+    for role in PodRole::BOTH {
+        shift(conf::image_key(role), &[role.name(), "image"]);
+        shift(conf::account_key(role), &[role.name(), "serviceAccount"]);
     }
 }

@@ -60,7 +60,9 @@ fn refusal(dialect: &dyn Dialect, case: &str, target: &Target) -> Option<String>
         &Vec::from_iter(path.iter().map(String::as_str)),
         value.parse().unwrap_or(json!(value)),
     );
-    Some(confine(dialect, &json!({"spec": spec}), target).errors.into_iter().next()?.1)
+    let manifest = json!({"spec": spec});
+    let conf = dialect.effective_conf(&manifest["spec"]);
+    Some(confine(dialect, &manifest, &conf, target).errors.into_iter().next()?.1)
 }
 
 fn under(policy: &str) -> Target {

@@ -24,7 +24,7 @@ fn what_a_job_takes_from_its_target() {
         (CLUSTER, format!("{{{workers}, workerSpec: {{statefulSetSpec: {{template: {{spec: {{containers: [{sidecar}]}}}}}}}}}}"), 2500, 4 * 1024),
     ];
     for (dialect, spec, millicores, mebibytes) in table {
-        let size = dialect.footprint(&yaml(&spec)).size;
+        let size = footprint(dialect, &spec).size;
         assert_eq!((size.millicores, size.memory_bytes >> 20), (millicores, mebibytes), "{spec}");
     }
 }
@@ -47,11 +47,16 @@ fn a_size_can_be_unbounded_or_not_yet_known() {
         ("spark.driver.extraJavaOptions: '${n}'", false, false),
     ];
     for (properties, is_unbounded, is_unknown) in table {
-        let footprint = APACHE.footprint(&yaml(&format!("sparkConf: {{{properties}}}")));
+        let footprint = footprint(APACHE, &format!("sparkConf: {{{properties}}}"));
         assert_eq!(
             (footprint.unbounded, footprint.unknown_property.is_some()),
             (is_unbounded, is_unknown),
             "{properties}"
         );
     }
+}
+
+fn footprint(dialect: &dyn Dialect, spec: &str) -> crate::operator::Footprint {
+    let spec = yaml(spec);
+    dialect.footprint(&spec, &dialect.effective_conf(&spec))
 }

@@ -32,7 +32,7 @@ use super::{
     output::{Budget, Output},
     scan, slips, yaml,
 };
-use crate::model::{Content, Fault, Node, Path, text};
+use crate::model::{Content, Entries, Fault, Node, Path, text};
 
 /// Stops an endless loop with a message that has a line, long before the sandbox's deadline would.
 const FUEL: u64 = 5_000_000;
@@ -168,7 +168,7 @@ impl ObjectWalk<'_> {
                 Content::List(items.collect::<Result<_, _>>()?)
             }
             Content::Map(entries) => {
-                let mut rendered = indexmap::IndexMap::new();
+                let mut rendered = Entries::default();
                 for (key, value) in entries {
                     let path = path.join(&key);
                     let key = Node::new(None, self.string(key, false, &path)?);

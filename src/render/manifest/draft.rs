@@ -102,7 +102,7 @@ impl Draft {
         settle_ignored(&mut manifest, options, &mut findings);
         // Kubeflow's CRD requires `metadata`, which a job need not write.
         manifest.fill(&["metadata", "namespace"], target.namespace.as_str());
-        typing::require(&manifest, schema, &mut Vec::new(), &mut findings);
+        typing::require(&manifest, schema, &mut findings);
         if name
             .as_ref()
             .is_some_and(|name| name.len() > limits::IDENTIFIER_BYTES || name.contains('\0'))

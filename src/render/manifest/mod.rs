@@ -46,11 +46,12 @@ fn admit(
     target: &Target,
     source: &Node,
 ) -> Result<Size, Error> {
-    locate(operator::confine(dialect, manifest, target).errors, source)
+    let conf = dialect.effective_conf(&manifest["spec"]);
+    locate(operator::confine(dialect, manifest, &conf, target).errors, source)
         .or(())
         .map_err(Error::Denied)?;
 
-    let footprint = dialect.footprint(&manifest["spec"]);
+    let footprint = dialect.footprint(&manifest["spec"], &conf);
     let (size, name) = (footprint.size, &target.name);
     let limits_size = target.limits.size() != Size::default();
     let message = if let Some(limit) = target.limits.broken_by(1, size) {

@@ -15,9 +15,9 @@ use crate::{
 };
 
 /// A slow lane holds at most this many jobs back from a target's other clusters.
-pub const CREATES_PER_LANE: usize = 32;
+pub const CREATES_PER_LANE: usize = 48;
 /// No more are claimed until only this many are under way: a claim of one costs as much as of many.
-const REFILL_AT: usize = CREATES_PER_LANE / 2;
+const REFILL_AT: usize = CREATES_PER_LANE / 3;
 /// For this long after a quota has refused, creates go singly. Of several at once, the last could
 /// win the room that the first has waited for.
 const SINGLE_FILE_TIME: Duration = Duration::from_mins(1);

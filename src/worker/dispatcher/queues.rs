@@ -128,10 +128,10 @@ impl Dispatcher {
         destinations: &[Destination],
         open_kinds: &[&str],
     ) -> Result<Vec<Candidate>> {
-        if open_kinds.is_empty() {
+        let mut wanted: usize = destinations.iter().map(|destination| destination.room).sum();
+        if open_kinds.is_empty() || wanted == 0 {
             return Ok(Vec::new());
         }
-        let mut wanted: usize = destinations.iter().map(|destination| destination.room).sum();
         if let Some(limit) = target.limits.jobs {
             // One more than fits, to learn whether the queue waits for the limit.
             wanted = wanted.min((limit - state.usage.jobs).max(0) as usize + 1);
@@ -161,7 +161,7 @@ impl Dispatcher {
             let cluster = &self.context.clusters.get(name)?;
             // Asked first, since it looks at the view too.
             let lane = self.sender.lane(cluster, &target.namespace);
- let room = lane.room();
+            let room = lane.room();
             let (view, cap) = (cluster.view.borrow(), backlog_caps[name.as_str()]);
             let backlog_room =
                 if cap == 0 { usize::MAX } else { cap.saturating_sub(stored.backlog) };
@@ -183,8 +183,11 @@ impl Dispatcher {
                 };
                 Some(Explanation::new(reason, format!("cluster {name}: {error}")))
             } else if backlog_room == 0 {
-                let message =
-                    format!("the operator in cluster {name} has {cap} jobs still to pick up in namespace {}", target.namespace);
+                let message = format!(
+                    "the operator in cluster {name} has {cap} jobs still to pick up \
+                     in namespace {}",
+                    target.namespace
+                );
                 Some(Explanation::new(Reason::OperatorBacklog, message))
             } else {
                 lane.cooling()
