@@ -44,8 +44,8 @@ pub struct Told {
 
 pub struct Callers {
     replicas: Vec<Service>,
-    /// What new jobs are drawn from.
-    pub scripts: Cell<&'static [Script]>,
+    /// The share of new jobs that are hostile, are retried or leave a log.
+    pub special_share: Cell<f64>,
     begun: Cell<usize>,
     told: RefCell<Told>,
 }
@@ -55,7 +55,7 @@ impl Callers {
         let replicas = replicas.iter().map(|replica| Service::clone(replica)).collect();
         Self {
             replicas,
-            scripts: Cell::new(&SCRIPTS[..PLAIN_SCRIPTS]),
+            special_share: Cell::new(0.0),
             begun: Cell::new(0),
             told: RefCell::default(),
         }
@@ -104,7 +104,9 @@ impl Callers {
 
     async fn see_through(&self, random: &mut Rng) -> Receipt {
         let request_id = format!("request-{}", self.begun.replace(self.begun.get() + 1));
-        let script = random.choice(self.scripts.get()).unwrap();
+        let (plain, special) = SCRIPTS.split_at(PLAIN_SCRIPTS);
+        let scripts = if random.f64() < self.special_share.get() { special } else { plain };
+        let script = random.choice(scripts).unwrap();
         let request =
             SubmitJobRequest { spec: Some(message(script.job())), request_id: request_id.clone() };
         let submit =

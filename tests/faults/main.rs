@@ -30,7 +30,7 @@ use checker::Evidence;
 use disasters::Rehearsal;
 use faults::{Goal, Storm};
 use files::Files;
-use operator::{Operator, SCRIPTS};
+use operator::Operator;
 use schedules::Schedules;
 use support::*;
 
@@ -69,8 +69,9 @@ async fn run(goal: Goal, live_jobs: usize) {
     let proxy = world.proxy_to(&servers.kubernetes).await;
     let relay = world.relay_to(&servers.postgres).await;
     let receiver = Receiver::start().await;
-    // Kubernetes Events would take half of a long run's time, and are not checked here.
-    let publishes = goal.jobs == 0;
+    // Kubernetes Events and special jobs take most of the API server's time, so a long run saves on both.
+    let is_long = goal.jobs > 0;
+    let publishes = !is_long;
     let targets = format!(
         "clusters: {{default: {{publish_events: {publishes}}}}}\n\
          targets: {{a: {{namespace: $NS, resource_ttl: 1s, record_ttl: 5s, timeout: 4m, limits: {{jobs: {live_jobs}}}}}}}"
@@ -104,7 +105,7 @@ async fn run(goal: Goal, live_jobs: usize) {
                 upgrade::roll(&mut replicas, commands, &callers, goal.jobs / 4).await;
         }
         world.execute(hostility::NOTE_SAVED_LOGS).await;
-        callers.scripts.set(&SCRIPTS);
+        callers.special_share.set(if is_long { 0.08 } else { 0.4 });
         let (schedules, first_cursor) =
             (Schedules::put(&replicas).await, world.number("select last_cursor()").await);
         let recovery = async {

@@ -128,7 +128,7 @@ pub struct Life {
     pub before_deletion: usize,
     /// The resource was certainly live between these versions, which etcd counts across kinds.
     pub versions: (u64, u64),
-    /// Another resource of the same job was found that was not being deleted.
+    /// The job's last resource was still there, and was not being deleted.
     pub had_rival: bool,
 }
 
@@ -136,11 +136,14 @@ pub struct Operator<'a> {
     world: &'a World,
     kubelet: Kubelet,
     lives: RefCell<HashMap<String, Life>>,
+    /// The resource that each job has had last.
+    latest_names: RefCell<HashMap<String, String>>,
 }
 
 impl<'a> Operator<'a> {
     pub async fn new(world: &'a World) -> Self {
-        Self { world, kubelet: world.kubelet().await, lives: RefCell::default() }
+        let (lives, latest_names) = Default::default();
+        Self { world, kubelet: world.kubelet().await, lives, latest_names }
     }
 
     pub fn lives(&self) -> HashMap<String, Life> {
@@ -188,18 +191,12 @@ impl<'a> Operator<'a> {
             return;
         }
         let job = metadata["labels"]["firesteel.dev/job-id"].as_str().unwrap();
-        if metadata["labels"]["firesteel.dev/attempt"].is_string()
-            && let Ok(all) = self
-                .world
-                .admin
-                .get(&format!("{collection}?labelSelector=firesteel.dev/job-id={job}"))
-                .await
+        let earlier = self.latest_names.borrow_mut().insert(job.to_owned(), name.clone());
+        if let Some(earlier) = earlier
+            && let Ok(other) = self.world.admin.get(&format!("{collection}/{earlier}")).await
         {
-            let is_rival = |other: &Value| {
-                other["metadata"]["name"] != name
-                    && other["metadata"]["deletionTimestamp"].is_null()
-            };
-            self.note(&name, |life| life.had_rival = items(&all["items"]).iter().any(is_rival));
+            let is_rival = other["metadata"]["deletionTimestamp"].is_null();
+            self.note(&name, |life| life.had_rival = is_rival);
         }
         let script = script_of(&object);
         let (path, mut random) =

@@ -10,7 +10,10 @@ use crate::{callers::Callers, support::*};
 /// The replicas of the binary that `FIRESTEEL_RELEASE_BIN` names, if it names one.
 pub async fn start_release(world: &World, config: &str) -> Option<Vec<Replica>> {
     let commands: Option<Vec<_>> = (0..3).map(|_| world.release_command(config)).collect();
-    Some(join_all(commands?.into_iter().map(|each| Replica::start(each, world))).await)
+    let replicas = join_all(commands?.into_iter().map(|each| Replica::start(each, world))).await;
+    // Release 5c9b868 has no finalizer, so it can miss the end of a job that is cancelled before it watches.
+    replicas[0].mirrors(world).await;
+    Some(replicas)
 }
 
 /// Lets the release end so many jobs first. Gives how many it may have ended in all.
