@@ -17,6 +17,7 @@ use futures::{
     StreamExt,
     stream::{self, FuturesUnordered},
 };
+use tokio::time::{Instant, sleep};
 
 use super::{Context, Result, lease::Leadership, marks::Marker, wait_for_signal};
 use crate::{
@@ -41,9 +42,15 @@ pub async fn run_for_cluster(Leadership { context, cluster, .. }: Leadership) ->
     loop {
         let next_batch = async {
             loop {
+                let asked = Instant::now();
                 let due = sweeper.due(&busy).await?;
                 if !due.is_empty() {
                     return store::Result::Ok(due);
+                }
+                if !busy.is_empty() {
+                    // The query has passed over a busy namespace's whole backlog, and every commit there
+                    // signals. So the longer it has taken, the later it is made again.
+                    sleep((asked.elapsed() * 10).min(4 * POLL)).await;
                 }
                 wait_for_signal(&mut signal, POLL).await;
             }
