@@ -36,10 +36,15 @@ pub async fn fail_over(postgres: &mut Postgres, world: &World) -> Scratch {
     let mut standby = postgres.standby(folder.path()).await.unwrap();
     let run =
         async |sql| eventually(async || sqlx::raw_sql(sql).execute(&world.database).await).await;
+    let standbys = async |condition| {
+        let count = format!("select count(*) from pg_stat_replication where {condition}");
+        let is_there = async || (world.number(&count).await == 1).then_some(()).ok_or(&count);
+        eventually(is_there).await;
+    };
+    standbys("state = 'streaming'").await;
     run("alter system set synchronous_standby_names = '*'").await;
     run("select pg_reload_conf()").await;
-    let synchronous = "select count(*) from pg_stat_replication where sync_state = 'sync'";
-    until(async || world.number(synchronous).await, |count| *count == 1).await;
+    standbys("sync_state = 'sync'").await;
     // For a while, commits wait for the standby. Those from before are then on it too.
     sleep(Duration::from_secs(2)).await;
     run("update installation set last_sweep_time = now()").await;

@@ -235,7 +235,7 @@ impl<'a> Storm<'a> {
         mut inject: impl AsyncFnMut(T, &mut Rng),
     ) {
         // A run with waves has its calm between them.
-        let calm_millis = if self.goal.faults > 0 { 0..2000 } else { calm_millis };
+        let calm_millis = if self.goal.faults > 0 { 0..500 } else { calm_millis };
         let (mut hand, mut is_first_round) = ([&deck, only_once].concat(), true);
         loop {
             random.shuffle(&mut hand);

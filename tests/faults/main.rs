@@ -61,7 +61,8 @@ async fn run(goal: Goal, live_jobs: usize) {
     // Etcd then forgets sooner than an outage ends, so that some gaps cannot be closed.
     flags.push("--etcd-compaction-interval=10s".to_owned());
     let flags = Vec::from_iter(flags.iter().map(String::as_str));
-    let mut servers = Servers::start(&["fsync=off"], &flags).await;
+    // A new standby must find the log that was written while it was being copied.
+    let mut servers = Servers::start(&["fsync=off", "wal_keep_size=1GB"], &flags).await;
 
     let mut world = World::on(&servers).await;
     let second_proxy = world.proxy_to(&servers.kubernetes).await;
@@ -103,6 +104,7 @@ async fn run(goal: Goal, live_jobs: usize) {
         if let Some(commands) = upgrades {
             ended_by_release =
                 upgrade::roll(&mut replicas, commands, &callers, goal.jobs / 4).await;
+            upgrade::wait_for_backlog(&world, 5 * live_jobs).await;
         }
         world.execute(hostility::NOTE_SAVED_LOGS).await;
         callers.special_share.set(if is_long { 0.08 } else { 0.4 });
