@@ -113,7 +113,8 @@ impl Error {
 
 /// Every value, or else one error with the faults of all that failed.
 pub(super) fn all<T>(results: impl IntoIterator<Item = Result<T>>) -> Result<Vec<T>> {
-    let (mut values, mut errors) = (Vec::new(), Vec::new());
+    let results = results.into_iter();
+    let (mut values, mut errors) = (Vec::with_capacity(results.size_hint().0), Vec::new());
     for result in results {
         match result {
             Ok(value) => values.push(value),

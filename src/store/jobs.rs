@@ -110,6 +110,24 @@ impl Store {
         self.jobs(query.bind(except_namespaces).bind(limit as i64)).await
     }
 
+    /// Those of a cluster's [due jobs](Self::jobs_due) that have not ended.
+    pub async fn live_jobs_due(
+        &self,
+        cluster: &str,
+        except_namespaces: &[String],
+        limit: usize,
+    ) -> Result<Vec<Job>> {
+        let query = select_jobs!(explained concat!(
+            "where cluster is not null and end_time is null
+                and due_for = $1 and due_time <= $2 and namespace <> all ($3) and",
+            not_set_aside!(),
+            "order by due_time limit $4"
+        ));
+        let query = sqlx::query(query).bind(due_for(Assignee::ClusterSweeper { cluster }));
+        self.jobs(query.bind(timestamp(model::now())).bind(except_namespaces).bind(limit as i64))
+            .await
+    }
+
     /// The jobs that are overdue or stuck, and do not say so yet.
     pub async fn jobs_to_warn_of(&self, limit: usize) -> Result<Vec<Job>> {
         let query = select_jobs!(concat!(

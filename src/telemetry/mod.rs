@@ -32,11 +32,13 @@ pub enum LogFormat {
 }
 
 /// Sends logs to standard error, and spans to the tracer. `RUST_LOG` overrides `level`.
-fn subscribe(format: LogFormat, level: &str) -> anyhow::Result<()> {
+fn subscribe(format: LogFormat, level: &str, exports_traces: bool) -> anyhow::Result<()> {
+    // Where nothing collects spans, only those are made that carry a caller's trace on.
+    let span_level = if exports_traces { "debug" } else { "info" };
     // OpenTelemetry's log is the only place where a failed export shows.
     let wanted = EnvFilter::try_from_default_env()
         .unwrap_or_else(|_| format!("off,firesteel={level},opentelemetry=warn").into())
-        .add_directive(format!("{TRACED}=info").parse()?);
+        .add_directive(format!("{TRACED}={span_level}").parse()?);
     // Libraries' debug output holds headers and bodies, so no setting lets it through.
     let safe = filter_fn(|event| {
         event.target().starts_with("firesteel") || *event.level() <= tracing::Level::WARN
@@ -105,7 +107,7 @@ impl Telemetry {
         if has_metrics {
             global::set_meter_provider(telemetry.metrics.insert(provider.build()).clone());
         }
-        subscribe(format, level)?;
+        subscribe(format, level, telemetry.traces.is_some())?;
         Ok(telemetry)
     }
 

@@ -46,6 +46,8 @@ pub struct Callers {
     replicas: Vec<Service>,
     /// The share of new jobs that are hostile, are retried or leave a log.
     pub special_share: Cell<f64>,
+    /// No new job is begun meanwhile.
+    pub is_paused: Cell<bool>,
     begun: Cell<usize>,
     told: RefCell<Told>,
 }
@@ -56,6 +58,7 @@ impl Callers {
         Self {
             replicas,
             special_share: Cell::new(0.0),
+            is_paused: Cell::new(false),
             begun: Cell::new(0),
             told: RefCell::default(),
         }
@@ -81,6 +84,10 @@ impl Callers {
     pub async fn submit(&self, count: usize, is_calm: &Cell<bool>, mut random: Rng) {
         let caller = async |mut random: Rng| {
             while !is_calm.get() {
+                if self.is_paused.get() {
+                    sleep(Duration::from_secs(1)).await;
+                    continue;
+                }
                 let receipt = self.see_through(&mut random).await;
                 self.told.borrow_mut().receipts.push(receipt);
             }

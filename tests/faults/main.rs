@@ -104,7 +104,7 @@ async fn run(goal: Goal, live_jobs: usize) {
         if let Some(commands) = upgrades {
             ended_by_release =
                 upgrade::roll(&mut replicas, commands, &callers, goal.jobs / 4).await;
-            upgrade::wait_for_backlog(&world, 5 * live_jobs).await;
+            upgrade::wait_for_backlog(&world, &callers, 5 * live_jobs).await;
         }
         world.execute(hostility::NOTE_SAVED_LOGS).await;
         callers.special_share.set(if is_long { 0.08 } else { 0.4 });

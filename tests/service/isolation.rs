@@ -145,6 +145,29 @@ async fn a_namespace_that_no_operator_watches_holds_up_only_itself() {
 }
 
 #[tokio::test]
+async fn a_cancel_does_not_wait_behind_a_backlog_of_clean_up() {
+    let world = World::new().await;
+    let proxy = world.proxy().await;
+    let service = world.serve("").await;
+    let live = service.reaches(&service.submit(kubeflow_job()).await, JobState::Submitted).await;
+    let release = Arc::new(Notify::new());
+    proxy.on("DELETE", Action::Hold(release.clone()));
+    for job in service.submit_many(300, kubeflow_job().with(json!({"resourceTtl": "0s"}))).await {
+        world.play(&service.reaches(&job, JobState::Submitted).await, &["COMPLETED"]).await;
+    }
+    until(async || world.number("select count(end_time) from jobs").await, |ended| *ended == 300)
+        .await;
+
+    service.cancel(&live).await;
+    proxy.rule(|_| Action::Pass);
+    release.notify_waiters();
+    until(async || world.resources().await, Vec::is_empty).await;
+    let deletions = proxy.requests("DELETE");
+    let own = deletions.iter().position(|request| request.contains(name_of(&live))).unwrap();
+    assert!(deletions.len() - own > 50, "it was deletion {own} of {}", deletions.len());
+}
+
+#[tokio::test]
 async fn a_namespace_whose_writes_hang_holds_up_only_itself() {
     let (world, other, proxy, service) = two_namespaces("").await;
     let elsewhere = kubeflow_job().with(json!({"target": "other"}));
@@ -163,7 +186,7 @@ async fn a_namespace_whose_writes_hang_holds_up_only_itself() {
         service.cancel(job).await;
     }
     let hanging = service.submit_many(40, elsewhere).await;
-    until(async || proxy.requests("POST").len(), |creates| *creates >= 72).await;
+    until(async || proxy.requests("POST").len(), |creates| *creates >= 80).await;
 
     let job = service.reaches(&service.submit(kubeflow_job()).await, JobState::Submitted).await;
     service.cancel(&job).await;

@@ -9,7 +9,7 @@ use axum::{
 };
 use opentelemetry::{KeyValue, global, metrics::Histogram};
 use tonic::{Code, Status};
-use tracing::Instrument;
+use tracing::{Instrument, Span};
 use tracing_opentelemetry::OpenTelemetrySpanExt;
 
 use crate::{proto, service::TRACED};
@@ -45,14 +45,7 @@ pub async fn measure(State(meters): State<Arc<Meters>>, request: Request, next: 
     let Some(method) = meters.methods.get(request.uri().path()) else {
         return next.run(request).await;
     };
-    let span =
-        tracing::info_span!(target: TRACED, "call", otel.name = &**method, otel.kind = "server");
-    if let Some(Ok(header)) = request.headers().get("traceparent").map(|header| header.to_str()) {
-        let carrier = HashMap::from([("traceparent".to_owned(), header.to_owned())]);
-        // This fails only where nothing collects spans.
-        _ = span.set_parent(global::get_text_map_propagator(|reader| reader.extract(&carrier)));
-    }
-
+    let span = span_of(method, &request);
     let started = Instant::now();
     let response = next.run(request).instrument(span.clone()).await;
     let code = Status::from_header_map(response.headers()).map_or(Code::Ok, |status| status.code());
@@ -64,4 +57,18 @@ pub async fn measure(State(meters): State<Arc<Meters>>, request: Request, next: 
         span.set_attribute(key, value);
     }
     response
+}
+
+/// That of a call in no trace has the level `debug`, which is on only if spans are exported.
+fn span_of(method: &str, request: &Request) -> Span {
+    let Some(Ok(header)) = request.headers().get("traceparent").map(|header| header.to_str())
+    else {
+        return tracing::debug_span!(target: TRACED, "call", otel.name = method, otel.kind = "server");
+    };
+    let span =
+        tracing::info_span!(target: TRACED, "call", otel.name = method, otel.kind = "server");
+    let carrier = HashMap::from([("traceparent".to_owned(), header.to_owned())]);
+    // This fails only where nothing collects spans.
+    _ = span.set_parent(global::get_text_map_propagator(|reader| reader.extract(&carrier)));
+    span
 }

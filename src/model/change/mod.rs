@@ -33,7 +33,7 @@ pub struct Change {
     pub events: Vec<NewEvent>,
     pub now: Timestamp,
     /// The job as it was read; nothing for a new one.
-    pub before: Option<Job>,
+    pub before: Option<Box<Job>>,
     /// The manifest of the attempt that this change begins.
     pub manifest: Option<String>,
     /// Who has asked for it. This is stored with it, unless nothing has changed.
@@ -44,7 +44,7 @@ pub struct Change {
 impl Change {
     pub fn of(job: Job, now: Timestamp) -> Self {
         Self {
-            before: Some(job.clone()),
+            before: Some(Box::new(job.clone())),
             job,
             events: Vec::new(),
             now,
@@ -105,7 +105,7 @@ impl Change {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.before.as_ref() == Some(&self.job) && !self.is_rewrite
+        self.before.as_deref() == Some(&self.job) && !self.is_rewrite
     }
 
     /// Whether this is the change that ends the job.

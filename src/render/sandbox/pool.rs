@@ -91,7 +91,13 @@ impl Turn<'_> {
     pub(in crate::render) async fn send(&mut self, tasks: &[Task]) -> io::Result<()> {
         if !tasks.is_empty() {
             // A costly turn uses its worker up, and the next ordinary one would wait for a new one.
-            let warm = if self.may_be_costly() { None } else { self.pool.take_idle()? };
+            let warm = if self.may_be_costly() {
+                // There must be room for the one that it starts.
+                self.pool.idle.lock().truncate(self.pool.places.available_permits());
+                None
+            } else {
+                self.pool.take_idle()?
+            };
             let mut worker = match warm {
                 Some(worker) => worker,
                 // On a thread of the runtime: a child takes its parent's priority, and a large call's is low.
@@ -143,10 +149,6 @@ impl Pool {
         };
         let (place, place_for_costly) =
             timeout(LONGEST_WAIT, admission).await.ok().flatten().ok_or(PoolError::Busy)?;
-        if place_for_costly.is_some() {
-            // It will start a worker of its own, for which there must be room.
-            self.idle.lock().truncate(self.places.available_permits());
-        }
         let (caller, place) = (caller.to_owned(), Some(place));
         Ok(Turn { pool: self, busy: None, caller, is_costly: false, place, place_for_costly })
     }

@@ -57,12 +57,14 @@ impl Service {
     ) -> Result<Vec<NewJob>> {
         let placement = CallerPlacement { caller, settings, clusters: &self.clusters };
         let (now, mut templates) = (model::now(), Templates::new());
-        let (mut jobs, mut bytes) = (Vec::new(), 0);
+        // A job takes kilobytes, so the spare room of a list that grows by itself is costly.
+        let (mut jobs, mut bytes) = (Vec::with_capacity(all_requests.len()), 0);
         let mut has_charged_for_tree = false;
-        let span = tracing::info_span!(target: TRACED, "render");
+        let span = tracing::debug_span!(target: TRACED, "render");
         let (mut requests, mut faulty) = (all_requests.iter().peekable(), 0);
         'batch: while requests.peek().is_some() {
-            let (mut resolved, mut specs, mut chunk_bytes) = (Vec::new(), Vec::new(), 0);
+            let mut specs = Vec::with_capacity(requests.len().min(RENDER_CHUNK));
+            let (mut resolved, mut chunk_bytes) = (Vec::new(), 0);
             while specs.len() < RENDER_CHUNK
                 && chunk_bytes < RENDER_CHUNK_BYTES
                 && faulty < MOST_FAULTY_JOBS

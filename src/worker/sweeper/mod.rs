@@ -123,7 +123,15 @@ impl<'a> Sweeper<'a> {
         if !self.cluster.is_reachable() {
             return Ok(due);
         }
-        for job in self.store.jobs_due(Assignee::ClusterSweeper { cluster }, busy, BATCH).await? {
+        let mut jobs =
+            self.store.jobs_due(Assignee::ClusterSweeper { cluster }, busy, BATCH).await?;
+        if jobs.len() == BATCH {
+            // A cancel or a timeout must not wait behind a backlog of what has ended.
+            let live = self.store.live_jobs_due(cluster, busy, BATCH).await?;
+            jobs.retain(|job| live.iter().all(|other| other.id != job.id));
+            jobs.splice(..0, live);
+        }
+        for job in jobs {
             due.entry(job.attempt.resource.namespace.clone()).or_default().jobs.push(job);
         }
         for stray in self.store.strays_due(cluster, busy, BATCH).await? {

@@ -52,7 +52,7 @@ pub fn additions(spec: &Value, role: PodRole) -> Vec<Addition> {
     let mut add = |field, place, part| additions.push(Addition { field, place, part });
 
     for (field, place, name) in COPIED {
-        if !is_empty(&own[field]) {
+        if !is_empty(own.at(&[field])) {
             add(field, place, json!({name: own[field]}));
         }
     }
