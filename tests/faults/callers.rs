@@ -46,8 +46,8 @@ pub struct Callers {
     replicas: Vec<Service>,
     /// The share of new jobs that are hostile, are retried or leave a log.
     pub special_share: Cell<f64>,
-    /// No new job is begun meanwhile.
-    pub is_paused: Cell<bool>,
+    /// Each caller then waits up to half a minute before its next job.
+    pub is_slowed: Cell<bool>,
     begun: Cell<usize>,
     told: RefCell<Told>,
 }
@@ -58,7 +58,7 @@ impl Callers {
         Self {
             replicas,
             special_share: Cell::new(0.0),
-            is_paused: Cell::new(false),
+            is_slowed: Cell::new(false),
             begun: Cell::new(0),
             told: RefCell::default(),
         }
@@ -84,12 +84,11 @@ impl Callers {
     pub async fn submit(&self, count: usize, is_calm: &Cell<bool>, mut random: Rng) {
         let caller = async |mut random: Rng| {
             while !is_calm.get() {
-                if self.is_paused.get() {
-                    sleep(Duration::from_secs(1)).await;
-                    continue;
-                }
                 let receipt = self.see_through(&mut random).await;
                 self.told.borrow_mut().receipts.push(receipt);
+                for _ in (0..30).take_while(|_| self.is_slowed.get()) {
+                    sleep(Duration::from_secs(1)).await;
+                }
             }
         };
         join_all((0..count).map(|_| caller(random.fork()))).await;

@@ -7,6 +7,7 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod backlog;
 mod callers;
 mod checker;
 mod disasters;
@@ -104,7 +105,7 @@ async fn run(goal: Goal, live_jobs: usize) {
         if let Some(commands) = upgrades {
             ended_by_release =
                 upgrade::roll(&mut replicas, commands, &callers, goal.jobs / 4).await;
-            upgrade::wait_for_backlog(&world, &callers, 5 * live_jobs).await;
+            backlog::wait_until_short(&world).await;
         }
         world.execute(hostility::NOTE_SAVED_LOGS).await;
         callers.special_share.set(if is_long { 0.08 } else { 0.4 });
@@ -135,6 +136,7 @@ async fn run(goal: Goal, live_jobs: usize) {
         () = callers.submit(2 * live_jobs, &is_calm, d) => unreachable!(),
         () = callers.follow_feed(3, e) => unreachable!(),
         () = operator.run() => unreachable!(),
+        () = backlog::keep_short(&world, &callers) => unreachable!(),
         () = storm.keep_reporting() => unreachable!(),
     };
 

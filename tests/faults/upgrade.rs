@@ -36,16 +36,3 @@ pub async fn roll(
     }
     at_migration.unwrap()
 }
-
-/// A release under load leaves most resources to be swept later. They could not all be listed between two
-/// of the harness's compactions, so faults and callers wait until there are only `few`.
-pub async fn wait_for_backlog(world: &World, callers: &Callers, few: usize) {
-    callers.is_paused.set(true);
-    let count = "select count(*) from attempts where uid is not null and delete_time is null";
-    let mut left = world.number(count).await;
-    while left > few as i64 {
-        sleep(Duration::from_secs(2)).await;
-        left = until(async || world.number(count).await, |now| *now < left).await;
-    }
-    callers.is_paused.set(false);
-}
