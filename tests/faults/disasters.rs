@@ -53,7 +53,8 @@ pub async fn fail_over(postgres: &mut Postgres, world: &World) -> Scratch {
     standby.crash();
     standby.port = postgres.port;
     standby.resume().await.unwrap();
-    run("select pg_promote()").await;
+    // A try that fails may still have begun the promotion.
+    run("select pg_promote() where pg_is_in_recovery()").await;
     *postgres = standby;
     folder
 }
