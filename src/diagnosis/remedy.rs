@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use crate::{
     model::{Cause, Diagnosis, PodRole, SettingChange, quantity, text},
-    operator::{Dialect, IVY_CACHE},
+    operator::{Dialect, IVY_CACHE, Memory},
 };
 
 const MIB: i64 = 1 << 20;
@@ -80,8 +80,7 @@ pub fn more_memory(
     most_bytes: i64,
 ) -> Option<SettingChange> {
     let role = diagnosis.role?;
-    let memory =
-        |spec: &Value| *dialect.footprint(spec, &dialect.effective_conf(spec)).memory.of(role);
+    let memory = |spec: &Value| memory_of(role, dialect, spec);
     let (name, current) = match diagnosis.cause {
         Cause::HeapExhausted => ("memory", memory(spec).heap),
         Cause::OutOfMemory => ("memoryOverhead", memory(spec).overhead),
@@ -108,14 +107,15 @@ pub fn more_memory(
     })
 }
 
+fn memory_of(role: PodRole, dialect: &dyn Dialect, spec: &Value) -> Memory {
+    *dialect.footprint(spec, &dialect.effective_conf(spec)).memory.of(role)
+}
+
 fn present_value(key: &str, dialect: &dyn Dialect, spec: &Value) -> Option<String> {
     let own = dialect.effective_conf(spec).get(key).map(str::to_owned);
     own.or_else(|| match Vec::from_iter(key.split('.'))[..] {
         ["spark", role, name @ ("memory" | "memoryOverhead")] => {
-            let memory = *dialect
-                .footprint(spec, &dialect.effective_conf(spec))
-                .memory
-                .of(PodRole::named(role)?);
+            let memory = memory_of(PodRole::named(role)?, dialect, spec);
             let bytes = if name == "memory" { memory.heap } else { memory.overhead };
             Some(quantity::spell_for_spark(bytes))
         }

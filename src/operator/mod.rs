@@ -18,7 +18,7 @@ pub mod uri;
 
 use serde_json::Value;
 
-pub use conf::{Footprint, IVY_CACHE, check_metadata};
+pub use conf::{Footprint, IVY_CACHE, Memory, check_metadata};
 pub use confine::confine;
 pub use dialect::{Circumstances, Dialect};
 pub use kubeflow::{

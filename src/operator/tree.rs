@@ -37,12 +37,7 @@ impl Tree for Value {
     }
 
     fn at_mut(&mut self, path: &[&str]) -> Option<&mut Value> {
-        path.iter().try_fold(self, |value, key| match value.as_object_mut()? {
-            map if map.len() <= SMALL_MAP => {
-                map.iter_mut().find(|(known, _)| known == key).map(|(_, found)| found)
-            }
-            map => map.get_mut(*key),
-        })
+        path.iter().try_fold(self, |value, key| value.get_mut(key))
     }
 
     fn put(&mut self, path: &[&str], value: impl Into<Value>) {
@@ -54,10 +49,7 @@ impl Tree for Value {
             if parent.is_null() {
                 *parent = Map::new().into();
             }
-            if parent.at(&[key]).is_null() {
-                return Some(parent.as_object_mut()?.entry(*key).or_insert(Value::Null));
-            }
-            parent.at_mut(&[key])
+            Some(parent.as_object_mut()?.entry(*key).or_insert(Value::Null))
         });
         if let Some(slot) = slot {
             *slot = value;

@@ -56,9 +56,6 @@ impl Output {
 
     /// Text that looks like a placeholder goes in as a value, so that it comes out as written.
     fn push_literal(&mut self, text: &str) {
-        if text.is_ascii() {
-            return self.text.push_str(text);
-        }
         for (index, piece) in text.split(OPEN).enumerate() {
             if index > 0 {
                 self.push_value(Evaluated { text: OPEN.into(), structure: None });
@@ -83,8 +80,7 @@ impl Output {
         depth: usize,
         budget: &mut Budget,
     ) -> Result<Content, String> {
-        // Most scalars are ASCII, which is quicker to tell than that they have no placeholder.
-        if scalar.is_ascii() || !scalar.contains(OPEN) {
+        if !scalar.contains(OPEN) {
             budget.spend(scalar.len(), depth)?;
             return Ok(match is_plain {
                 true if scalar.is_empty() => Content::Null,

@@ -55,6 +55,7 @@ pub fn mend_memory(spec: &mut Value, path: &[&str], findings: &mut Findings) {
 }
 
 pub fn warn_of_secret(name: &str, value: &Value, path: impl Fn() -> Path, findings: &mut Findings) {
+    // Narrower than the names that are masked: a needless mask costs less than a needless warning.
     static SECRET_NAME: LazyLock<Regex> = LazyLock::new(|| {
         let ending = r"secret|passw(or)?d|token|(access|secret|api|private|account)[._-]?key";
         Regex::new(&format!(r"(?i-u)({ending})$|\.account\.key\.")).expect("a valid pattern")

@@ -95,18 +95,15 @@ impl Conf {
 }
 
 fn bears_on_size(key: &str) -> bool {
-    let Some((area, rest)) = key.strip_prefix("spark.").and_then(|key| key.split_once('.')) else {
-        return false;
-    };
-    match (area, rest.split_once('.')) {
-        ("driver" | "executor", _) => {
-            let last = rest.rsplit('.').next().unwrap_or_default();
+    match Vec::from_iter(key.split('.'))[..] {
+        ["spark", "driver" | "executor", .., last] => {
             matches!(last, "cores" | "instances" | "minMemoryOverhead")
                 || matches!(last, "memory" | "memoryOverhead" | "memoryOverheadFactor")
         }
-        ("dynamicAllocation", None) => rest == "enabled" || rest.ends_with("Executors"),
-        ("kubernetes", None) => rest == "memoryOverheadFactor",
-        ("kubernetes", Some((_, "request.cores"))) | ("memory", Some(("offHeap", _))) => true,
+        ["spark", "dynamicAllocation", name] => name == "enabled" || name.ends_with("Executors"),
+        ["spark", "kubernetes", _, "request", "cores"]
+        | ["spark", "kubernetes", "memoryOverheadFactor"]
+        | ["spark", "memory", "offHeap", _] => true,
         _ => false,
     }
 }

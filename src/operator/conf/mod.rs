@@ -11,7 +11,7 @@ use serde_json::Value;
 
 pub use checks::{check, check_env, check_key, check_main_file, mend_memory, warn_of_secret};
 pub use defaults::{choose_image, fill_node_selector, fill_properties, give_ivy_a_cache};
-pub use footprint::Footprint;
+pub use footprint::{Footprint, Memory};
 pub use pods::{
     check_containers, check_core_limit, check_labels, check_metadata, check_mounts, check_names,
     check_pod_template, warn_of_pod_name,

@@ -12,14 +12,9 @@ use crate::{
 };
 
 pub fn check(spec: &Value, findings: &mut Findings) {
-    let given = |path: &[&str]| Some(spec.at(path)).filter(|value| !value.is_null());
-    if let Some(selector) = given(&["nodeSelector"]) {
-        conf::check_labels(selector, &in_spec(&["nodeSelector"]), findings);
-    }
-    if let Some(volumes) = given(&["volumes"]) {
-        conf::check_names(volumes, &in_spec(&["volumes"]), findings);
-    }
-    if given(&["driver", "podName"]).is_some() {
+    conf::check_labels(&spec["nodeSelector"], &in_spec(&["nodeSelector"]), findings);
+    conf::check_names(&spec["volumes"], &in_spec(&["volumes"]), findings);
+    if !spec["driver"]["podName"].is_null() {
         conf::warn_of_pod_name(in_spec(&["driver", "podName"]), findings);
     }
     for role in PodRole::BOTH {

@@ -115,7 +115,6 @@ impl Checked {
 /// The API server writes some characters as six, so a manifest can pass here and not fit there.
 fn size_in_etcd(manifest: &str) -> usize {
     let markup = manifest.bytes().filter(|byte| matches!(byte, b'<' | b'>' | b'&')).count();
-    let line_ends =
-        if manifest.is_ascii() { 0 } else { manifest.matches(['\u{2028}', '\u{2029}']).count() };
+    let line_ends = manifest.matches('\u{2028}').count() + manifest.matches('\u{2029}').count();
     manifest.len() + 5 * markup + 3 * line_ends
 }

@@ -1,6 +1,6 @@
 //! Request ids: however often a request is repeated, it makes one job.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use super::prepare::SubmitRequest;
 use crate::{
@@ -74,12 +74,10 @@ impl Service {
         keys: &[Option<Keyed<'_>>],
         prepare: impl Fn(Vec<usize>) -> F,
     ) -> Result<Vec<Accepted>> {
-        let mut accepted = Vec::from_iter(keys.iter().map(|_| None));
-        loop {
-            let wanted = Vec::from_iter((0..keys.len()).filter(|&index| accepted[index].is_none()));
-            if wanted.is_empty() {
-                return Ok(accepted.into_iter().map_while(|job| job).collect());
-            }
+        let mut accepted = BTreeMap::new();
+        while accepted.len() < keys.len() {
+            let wanted =
+                Vec::from_iter((0..keys.len()).filter(|index| !accepted.contains_key(index)));
             let stored = async {
                 let mut jobs = prepare(wanted.clone()).await?;
                 for (job, &index) in jobs.iter_mut().zip(&wanted) {
@@ -92,19 +90,19 @@ impl Service {
             };
             match stored.await {
                 Ok(jobs) => {
-                    for (index, job) in wanted.into_iter().zip(jobs) {
-                        accepted[index] = Some(Accepted::New(job.change.job, job.documents));
-                    }
+                    let new = |job: NewJob| Accepted::New(job.change.job, job.documents);
+                    accepted.extend(wanted.into_iter().zip(jobs.into_iter().map(new)));
                 }
                 Err(error) => {
                     let earlier = self.earlier_jobs(caller, keys, &wanted).await?;
                     if earlier.is_empty() {
                         return Err(error);
                     }
-                    earlier.into_iter().for_each(|(index, job)| accepted[index] = Some(job));
+                    accepted.extend(earlier);
                 }
             }
         }
+        Ok(accepted.into_values().collect())
     }
 
     /// The jobs that the caller has made before under the `wanted` keys, each with its index.

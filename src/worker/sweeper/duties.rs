@@ -65,10 +65,15 @@ impl Sweeper<'_> {
         }
     }
 
+    /// Tries to save the driver's log, and tells whether its pod may go now.
+    pub(super) async fn secure_log(&self, change: &mut Change) -> Result<bool> {
+        logs::save_latest(self.context, self.cluster, change).await?;
+        Ok(!change.job.waits_for_log())
+    }
+
     /// A resource that someone deletes from now on takes its pods along, so the log comes first.
     async fn release(&self, change: &mut Change, collection: &Collection) -> Result<()> {
-        logs::save_latest(self.context, self.cluster, change).await?;
-        if change.job.waits_for_log() {
+        if !self.secure_log(change).await? {
             return Ok(());
         }
         self.remove_finalizer(change, collection).await
@@ -83,8 +88,7 @@ impl Sweeper<'_> {
     }
 
     async fn delete_expired(&self, change: &mut Change, collection: &Collection) -> Result<()> {
-        logs::save_latest(self.context, self.cluster, change).await?;
-        if change.job.waits_for_log() {
+        if !self.secure_log(change).await? {
             return Ok(());
         }
         if change.job.attempt.observed.has_finalizer && change.job.guard_time() < Some(change.now) {
@@ -167,8 +171,7 @@ impl Sweeper<'_> {
 
     /// Deletes the resource once its driver's log is saved.
     pub(super) async fn delete(&self, change: &mut Change, collection: &Collection) -> Result<()> {
-        logs::save_latest(self.context, self.cluster, change).await?;
-        if change.job.waits_for_log() {
+        if !self.secure_log(change).await? {
             return Ok(());
         }
         self.delete_resource(change, collection).await

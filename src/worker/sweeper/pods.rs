@@ -74,11 +74,10 @@ impl Sweeper<'_> {
         change: &mut Change,
         collection: &Collection,
     ) -> Result<()> {
-        logs::save_latest(self.context, self.cluster, change).await?;
-        let job = &change.job;
-        if job.waits_for_log() {
+        if !self.secure_log(change).await? {
             return Ok(());
         }
+        let job = &change.job;
         if job.attempt.pods.has_unexamined_driver()
             && change.now < job.last_event_time + LOG_PATIENCE
         {
@@ -98,11 +97,8 @@ impl Sweeper<'_> {
     ) -> Result<()> {
         let mut pods = self.cluster.pods_of(&collection.namespace, change.job.id).await?;
         // Someone else has deleted the resource, maybe while no replica ran.
-        if pods.iter().map(SparkPod).any(|pod| pod.is_driver() && pod.has_ended()) {
-            logs::save_latest(self.context, self.cluster, change).await?;
-            if change.job.waits_for_log() {
-                return self.keep_for_log(change, collection, pods).await;
-            }
+        if has_ended_driver(&pods) && !self.secure_log(change).await? {
+            return self.keep_for_log(change, collection, pods).await;
         }
         let job = &change.job;
         self.delete_pods(&collection.namespace, &pods).await?;
@@ -159,6 +155,10 @@ impl Sweeper<'_> {
         }
         Ok(())
     }
+}
+
+pub(super) fn has_ended_driver(pods: &[Pod]) -> bool {
+    pods.iter().map(SparkPod).any(|pod| pod.is_driver() && pod.has_ended())
 }
 
 pub(super) fn waiting_for(pod: &Pod) -> String {

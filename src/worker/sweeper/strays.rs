@@ -3,10 +3,10 @@
 
 use std::time::Duration;
 
-use super::{MIRROR_WAIT, Sweeper};
+use super::{MIRROR_WAIT, Sweeper, pods::has_ended_driver};
 use crate::{
     model::{self, Job},
-    operator::{self, SparkPod},
+    operator,
     store::{self, Stray},
     worker::Result,
 };
@@ -86,6 +86,6 @@ impl Sweeper<'_> {
             return Ok(job.waits_for_log());
         }
         let pods = self.cluster.pods_of(&job.attempt.resource.namespace, job.id).await?;
-        Ok(pods.iter().map(SparkPod).any(|pod| pod.is_driver() && pod.has_ended()))
+        Ok(has_ended_driver(&pods))
     }
 }
