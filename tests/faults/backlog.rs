@@ -7,27 +7,25 @@ use tokio::time::sleep;
 
 use crate::{callers::Callers, support::*};
 
-const MOST_RESOURCES: i64 = 1000;
-const RESOURCES: &str =
-    "select count(*) from attempts where uid is not null and delete_time is null";
+const LONGEST: i64 = 1000;
+/// This holds on a release's tables too.
+const UNSWEPT: &str = "select count(*) from jobs where due_for is not null and due_time <= now() and end_time is not null";
 
-/// Slows the callers whenever there are too many resources. It never returns.
+/// Slows the callers whenever the sweeper is too far behind. It never returns.
 pub async fn keep_short(world: &World, callers: &Callers) {
     loop {
-        // This fails during a fault of Postgres, and on a release's tables.
-        if let Ok(count) = sqlx::query_scalar::<_, i64>(RESOURCES).fetch_one(&world.database).await
-        {
-            callers.is_slowed.set(count > MOST_RESOURCES);
+        // This fails during a fault of Postgres.
+        if let Ok(count) = sqlx::query_scalar::<_, i64>(UNSWEPT).fetch_one(&world.database).await {
+            callers.is_slowed.set(count > LONGEST);
         }
         sleep(Duration::from_secs(2)).await;
     }
 }
 
-/// Fails if it stops getting shorter.
-pub async fn wait_until_short(world: &World) {
-    let mut left = world.number(RESOURCES).await;
-    while left > MOST_RESOURCES {
-        sleep(Duration::from_secs(2)).await;
-        left = until(async || world.number(RESOURCES).await, |now| *now < left).await;
+/// Waits until nothing is `left`, for as long as it keeps getting less.
+pub async fn wait_until_gone(left: impl AsyncFn() -> i64) {
+    let mut last = left().await;
+    while last > 0 {
+        last = until(&left, |now| *now < last).await;
     }
 }

@@ -178,7 +178,10 @@ impl Evidence {
     /// The release counted no usage, and has ended up to `ended_by_release` jobs.
     pub fn violations(&self, limit: usize, ended_by_release: usize) -> Vec<String> {
         let mut found = Vec::from_iter(self.told.receipts.iter().filter_map(|receipt| {
-            Some(format!("job {}: {}", receipt.job_id, self.check(receipt).err()?))
+            let (id, violation) = (&receipt.job_id, self.check(receipt).err()?);
+            let events = self.jobs.get(id).into_iter().flat_map(|job| &job.events);
+            let reasons = Vec::from_iter(events.map(|event| event.reason.as_str()));
+            Some(format!("job {id}: {violation}; its events are {}", reasons.join(", ")))
         }));
         let requested = self.jobs.values().filter(|job| job.request_id.is_some()).count();
         if requested != self.told.receipts.len() {

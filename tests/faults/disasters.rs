@@ -32,14 +32,17 @@ pub async fn long_outage(replicas: &mut [Replica], world: &World) {
 
 /// Crashes the primary, and gives its address to a synchronous standby. Gives that one's folder.
 pub async fn fail_over(postgres: &mut Postgres, world: &World) -> Scratch {
-    let folder = Scratch::new().unwrap();
-    let mut standby = postgres.standby(folder.path()).await.unwrap();
+    let (folder, mut standby) = eventually(async || {
+        let folder = Scratch::new().unwrap();
+        postgres.standby(folder.path()).await.map(|standby| (folder, standby))
+    })
+    .await;
     let run =
         async |sql| eventually(async || sqlx::raw_sql(sql).execute(&world.database).await).await;
     let standbys = async |condition| {
-        let count = format!("select count(*) from pg_stat_replication where {condition}");
-        let is_there = async || (world.number(&count).await == 1).then_some(()).ok_or(&count);
-        eventually(is_there).await;
+        let query = format!("select pid from pg_stat_replication where {condition}");
+        let find = async || sqlx::query(AssertSqlSafe(&*query)).fetch_one(&world.database).await;
+        eventually(find).await;
     };
     standbys("state = 'streaming'").await;
     run("alter system set synchronous_standby_names = '*'").await;
@@ -52,7 +55,7 @@ pub async fn fail_over(postgres: &mut Postgres, world: &World) -> Scratch {
     postgres.crash();
     standby.crash();
     standby.port = postgres.port;
-    standby.resume().await.unwrap();
+    eventually(async || standby.resume().await).await;
     // A try that fails may still have begun the promotion.
     run("select pg_promote() where pg_is_in_recovery()").await;
     *postgres = standby;

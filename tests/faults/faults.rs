@@ -67,6 +67,12 @@ pub struct Goal {
     pub faults: usize,
 }
 
+impl Goal {
+    pub fn is_long(self) -> bool {
+        self.jobs > 0
+    }
+}
+
 pub struct Storm<'a> {
     goal: Goal,
     callers: &'a Callers,
@@ -167,7 +173,7 @@ impl<'a> Storm<'a> {
             }
             PostgresCrash => {
                 postgres.crash();
-                postgres.resume().await.unwrap();
+                eventually(async || postgres.resume().await).await;
             }
         };
         self.deal(deck, &[], 3000..20_000, random, inject).await;
@@ -235,7 +241,7 @@ impl<'a> Storm<'a> {
         mut inject: impl AsyncFnMut(T, &mut Rng),
     ) {
         // A run with waves has its calm between them.
-        let calm_millis = if self.goal.faults > 0 { 0..500 } else { calm_millis };
+        let calm_millis = if self.goal.is_long() { 0..500 } else { calm_millis };
         let (mut hand, mut is_first_round) = ([&deck, only_once].concat(), true);
         loop {
             random.shuffle(&mut hand);

@@ -72,8 +72,7 @@ async fn run(goal: Goal, live_jobs: usize) {
     let relay = world.relay_to(&servers.postgres).await;
     let receiver = Receiver::start().await;
     // Kubernetes Events and special jobs take most of the API server's time, so a long run saves on both.
-    let is_long = goal.jobs > 0;
-    let publishes = !is_long;
+    let publishes = !goal.is_long();
     let targets = format!(
         "clusters: {{default: {{publish_events: {publishes}}}}}\n\
          targets: {{a: {{namespace: $NS, resource_ttl: 1s, record_ttl: 5s, timeout: 4m, limits: {{jobs: {live_jobs}}}}}}}"
@@ -105,10 +104,9 @@ async fn run(goal: Goal, live_jobs: usize) {
         if let Some(commands) = upgrades {
             ended_by_release =
                 upgrade::roll(&mut replicas, commands, &callers, goal.jobs / 4).await;
-            backlog::wait_until_short(&world).await;
         }
         world.execute(hostility::NOTE_SAVED_LOGS).await;
-        callers.special_share.set(if is_long { 0.08 } else { 0.4 });
+        callers.special_share.set(if goal.is_long() { 0.08 } else { 0.4 });
         let (schedules, first_cursor) =
             (Schedules::put(&replicas).await, world.number("select last_cursor()").await);
         let recovery = async {
@@ -121,8 +119,8 @@ async fn run(goal: Goal, live_jobs: usize) {
             schedules.stop(&world).await;
             until(async || callers.jobs_open(), |open| *open == 0).await;
             checker::wait_for_sweep(&world).await;
-            let events = world.number("select count(*) from events").await as usize;
-            until(async || callers.shortest_feed(), |seen| *seen >= events).await;
+            let events = world.number("select count(*) from events").await;
+            backlog::wait_until_gone(async || events - callers.shortest_feed() as i64).await;
         };
         tokio::select! {
             () = recovery => {}

@@ -2,12 +2,12 @@
 
 use std::collections::HashMap;
 
-use crate::support::*;
+use crate::{backlog, support::*};
 
 /// Gives a summary, and the violations. The channel was first served after `first_cursor`.
 pub async fn check(world: &World, receiver: &Receiver, first_cursor: i64) -> (String, Vec<String>) {
-    let behind = "select count(*) from channels where cursor < (select max(cursor) from events)";
-    until(async || world.number(behind).await, |behind| *behind == 0).await;
+    let behind = "select (select max(cursor) from events) - min(cursor) from channels";
+    backlog::wait_until_gone(async || world.number(behind).await).await;
     let failures = "select job_id::text, min(cursor) from events where state = 'FAILED' group by 1";
     let failures = sqlx::query_as(failures).fetch_all(&world.database).await.unwrap();
     let mut untold = HashMap::<String, i64>::from_iter(failures);

@@ -177,8 +177,12 @@ impl World {
     /// Makes the service's token invalid, and puts a new one in the file `token`.
     pub async fn rotate_token(&self) {
         let accounts = self.path("serviceaccounts");
-        self.admin.delete(&format!("{accounts}/firesteel")).await.unwrap();
-        self.admin.post(&accounts, &json!({"metadata": {"name": "firesteel"}})).await.unwrap();
+        eventually(async || {
+            // An earlier try may have got this far.
+            _ = self.admin.delete(&format!("{accounts}/firesteel")).await;
+            self.admin.post(&accounts, &json!({"metadata": {"name": "firesteel"}})).await
+        })
+        .await;
         self.write("token", self.mint_token("firesteel", &[]).await);
     }
 
@@ -350,5 +354,6 @@ impl World {
 async fn mint(admin: &Admin, namespace: &str, account: &str, audiences: &[&str]) -> String {
     let path = format!("/api/v1/namespaces/{namespace}/serviceaccounts/{account}/token");
     let request = json!({"spec": {"audiences": audiences, "expirationSeconds": 86_400}});
-    admin.post(&path, &request).await.unwrap()["status"]["token"].as_str().unwrap().to_owned()
+    let answer = eventually(async || admin.post(&path, &request).await).await;
+    answer["status"]["token"].as_str().unwrap().to_owned()
 }
