@@ -20,7 +20,8 @@ use crate::{
 };
 
 const CLUSTERS: usize = 50;
-const JOBS_EACH: usize = 24;
+/// A little more than the aim is offered, so that a rate above it can show.
+const JOBS_EACH: usize = 26;
 /// Each job changes once a second, for as many seconds.
 const CHANGES: usize = 8;
 

@@ -20,6 +20,7 @@ mod mirror;
 mod notifier;
 mod pods;
 mod publisher;
+mod read_ahead;
 mod scheduler;
 mod supervisor;
 mod sweeper;

@@ -6,12 +6,12 @@ mod record;
 mod recover;
 mod set_aside;
 
-use std::{pin::pin, time::Duration};
+use std::time::Duration;
 
 use futures::{Stream, StreamExt};
 use tokio::time::{Instant, timeout_at};
 
-use super::{Error, Result, lease::Leadership, marks::confirm_cluster};
+use super::{Error, Result, lease::Leadership, marks::confirm_cluster, read_ahead::read_ahead};
 use crate::{
     cluster::{self, Object, WatchEvent},
     model::{self, Collection, text},
@@ -86,11 +86,18 @@ impl Mirror {
         }
     }
 
-    async fn follow(&self, mut position: u64) -> Result<()> {
+    async fn follow(&self, position: u64) -> Result<()> {
         let Leadership { context, cluster, .. } = &self.leadership;
         let watch = cluster.watch(&self.collection, context.installation, position).await?;
         self.record(Vec::new(), self.at(None)).await?;
-        let mut batches = pin!(watch.ready_chunks(BATCH).fuse());
+        read_ahead(watch, BATCH, |batches| self.record_batches(batches.fuse(), position)).await
+    }
+
+    async fn record_batches(
+        &self,
+        mut batches: impl Stream<Item = Batch> + Unpin,
+        mut position: u64,
+    ) -> Result<()> {
         let mut next_look = Instant::now();
         loop {
             if Instant::now() >= next_look {

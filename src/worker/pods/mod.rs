@@ -12,13 +12,14 @@ use std::{
     time::Duration,
 };
 
-use futures::StreamExt;
+use futures::{Stream, StreamExt, future::ready};
 use parking_lot::Mutex;
 use uuid::Uuid;
 
 use super::{
     Result, WorkerName,
     lease::{Leadership, Task},
+    read_ahead::{Batches, read_ahead},
 };
 use crate::{
     cluster::{self, PodEvent, PodNews},
@@ -76,18 +77,17 @@ impl Follower {
             .leadership
             .cluster
             .watch_pods(&self.namespace, self.leadership.context.installation);
+        read_ahead(pods, BATCH, |batches| self.examine_all(self.record_batches(batches))).await
+    }
+
+    /// After a failure the examinations under way go on, since they may hold the only copy of a log.
+    async fn examine_all(
+        &self,
+        ended: impl Stream<Item = Result<(AttemptId, Ended)>>,
+    ) -> Result<()> {
         let mut result = Ok(());
-        let (follower, failure) = (&*self, &mut result);
-        let ended = async_stream::stream! {
-            for await batch in pods.ready_chunks(BATCH) {
-                match follower.record(batch).await {
-                    Ok(drivers) => for driver in drivers { yield driver },
-                    // The examinations under way go on, since they may hold the only copy of a log.
-                    Err(error) => { *failure = Err(error); break }
-                }
-            }
-        };
         ended
+            .filter_map(|driver| ready(driver.map_err(|error| result = Err(error)).ok()))
             .for_each_concurrent(CONCURRENT_EXAMINATIONS, |(attempt, ended)| {
                 self.drivers.examine(attempt, ended)
             })
@@ -95,21 +95,38 @@ impl Follower {
         result
     }
 
-    /// Tells the jobs what is new, and gives the drivers that must now be examined.
-    async fn record(
+    /// Gives the drivers that must be examined, and ends at its first error.
+    fn record_batches(
         &self,
-        batch: Vec<cluster::Result<PodNews>>,
-    ) -> Result<Vec<(AttemptId, Ended)>> {
+        batches: Batches<cluster::Result<PodNews>>,
+    ) -> impl Stream<Item = Result<(AttemptId, Ended)>> {
         let Leadership { context, cluster, .. } = &self.leadership;
-        let (news, mut batch) = (batch, Vec::new());
-        for each in news {
-            match each? {
-                PodNews::Version(version) => batch.extend(PodUpdate::of(*version)),
-                PodNews::Listing(uids) => {
-                    context.store.record_pod_listing(&cluster.name, &self.namespace, &uids).await?
+        async_stream::try_stream! {
+            for await batch in batches {
+                let mut updates = Vec::new();
+                for news in batch {
+                    if let Ok(PodNews::Version(version)) = news {
+                        updates.extend(PodUpdate::of(*version));
+                        continue;
+                    }
+                    // What came before a listing or a failure is recorded before it.
+                    for driver in self.record(std::mem::take(&mut updates)).await? {
+                        yield driver;
+                    }
+                    if let PodNews::Listing(uids) = news? {
+                        context.store.record_pod_listing(&cluster.name, &self.namespace, &uids).await?;
+                    }
+                }
+                for driver in self.record(updates).await? {
+                    yield driver;
                 }
             }
         }
+    }
+
+    /// Tells the jobs what is new, and gives the drivers that must now be examined.
+    async fn record(&self, mut batch: Vec<PodUpdate>) -> Result<Vec<(AttemptId, Ended)>> {
+        let Leadership { context, .. } = &self.leadership;
         self.record_lives(&batch).await?;
         self.find_missing_settings(&mut batch).await?;
 
