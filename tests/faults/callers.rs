@@ -28,6 +28,8 @@ pub type Place = (String, i32);
 
 /// One job, as its caller knows it.
 pub struct Receipt {
+    /// How many jobs were begun before it.
+    pub number: usize,
     pub request_id: String,
     pub job_id: String,
     pub script: &'static Script,
@@ -109,7 +111,8 @@ impl Callers {
     }
 
     async fn see_through(&self, random: &mut Rng) -> Receipt {
-        let request_id = format!("request-{}", self.begun.replace(self.begun.get() + 1));
+        let number = self.begun.replace(self.begun.get() + 1);
+        let request_id = format!("request-{number}");
         let (plain, special) = SCRIPTS.split_at(PLAIN_SCRIPTS);
         let scripts = if random.f64() < self.special_share.get() { special } else { plain };
         let script = random.choice(scripts).unwrap();
@@ -152,7 +155,7 @@ impl Callers {
             goes_on
         };
         self.watch(&job_id, random, note).await;
-        Receipt { request_id, job_id, script, was_cancelled, stream }
+        Receipt { number, request_id, job_id, script, was_cancelled, stream }
     }
 
     async fn cancel(&self, job_id: &str, random: &mut Rng) {

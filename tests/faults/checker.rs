@@ -175,10 +175,11 @@ impl Evidence {
         )
     }
 
-    /// The release counted no usage, and has ended up to `ended_by_release` jobs.
-    pub fn violations(&self, limit: usize, ended_by_release: usize) -> Vec<String> {
+    /// The first `of_release` jobs were begun on a release, which counted no usage.
+    pub fn violations(&self, limit: usize, of_release: usize) -> Vec<String> {
         let mut found = Vec::from_iter(self.told.receipts.iter().filter_map(|receipt| {
-            let (id, violation) = (&receipt.job_id, self.check(receipt).err()?);
+            let id = &receipt.job_id;
+            let violation = self.check(receipt, receipt.number < of_release).err()?;
             let events = self.jobs.get(id).into_iter().flat_map(|job| &job.events);
             let reasons = Vec::from_iter(events.map(|event| event.reason.as_str()));
             Some(format!("job {id}: {violation}; its events are {}", reasons.join(", ")))
@@ -187,9 +188,7 @@ impl Evidence {
         if requested != self.told.receipts.len() {
             found.push(format!("{} requests made {requested} jobs", self.told.receipts.len()));
         }
-        if !(self.jobs.len() - ended_by_release..=self.jobs.len())
-            .contains(&(self.counted as usize))
-        {
+        if !(self.jobs.len() - of_release..=self.jobs.len()).contains(&(self.counted as usize)) {
             found.push(format!("usage counts {} of {} jobs", self.counted, self.jobs.len()));
         }
         let twice = self.creates.iter().filter(|(_, creates)| **creates > 1);
@@ -210,7 +209,7 @@ impl Evidence {
         found
     }
 
-    fn check(&self, receipt: &Receipt) -> anyhow::Result<()> {
+    fn check(&self, receipt: &Receipt, is_of_release: bool) -> anyhow::Result<()> {
         use anyhow::{Context, ensure};
         let job = self.jobs.get(&receipt.job_id).context("it was acknowledged, and is lost")?;
         ensure!(job.request_id.as_ref() == Some(&receipt.request_id), "it is another request's");
@@ -249,9 +248,12 @@ impl Evidence {
             true => life.before_deletion..=life.perhaps_written,
             false => script.states.len()..=life.perhaps_written,
         };
+        let may_be_cut_short = *counts.start() < script.states.len();
         let mut outcomes = Vec::from_iter(counts.map(|count| script.outcome_after(count)));
         // A cancel also takes effect between two attempts.
         outcomes.extend(script.is_retried().then_some("CANCELLED"));
+        // Release 5c9b868 lets a cancel win until the last state, even if the driver has succeeded.
+        outcomes.extend((is_of_release && may_be_cut_short).then_some("CANCELLED"));
         ensure!(
             outcomes.contains(&job.state.as_str())
                 && !["ResourceLost", "Timeout"].contains(&job.reason.as_str()),

@@ -100,10 +100,9 @@ async fn run(goal: Goal, live_jobs: usize) {
     let is_calm = Cell::new(false);
     let [a, b, c, d, e] = [(); 5].map(|()| random.fork());
     let course = async {
-        let mut ended_by_release = 0;
+        let mut of_release = 0;
         if let Some(commands) = upgrades {
-            ended_by_release =
-                upgrade::roll(&mut replicas, commands, &callers, goal.jobs / 4).await;
+            of_release = upgrade::roll(&mut replicas, commands, &callers, goal.jobs / 4).await;
         }
         world.execute(hostility::NOTE_SAVED_LOGS).await;
         callers.special_share.set(if goal.is_long() { 0.08 } else { 0.4 });
@@ -127,9 +126,9 @@ async fn run(goal: Goal, live_jobs: usize) {
             () = schedules.keep_editing(&is_calm) => unreachable!(),
             () = files.keep_uploading(&is_calm) => unreachable!(),
         }
-        (schedules, first_cursor, ended_by_release)
+        (schedules, first_cursor, of_release)
     };
-    let (schedules, first_cursor, ended_by_release) = tokio::select! {
+    let (schedules, first_cursor, of_release) = tokio::select! {
         ran = course => ran,
         () = callers.submit(2 * live_jobs, &is_calm, d) => unreachable!(),
         () = callers.follow_feed(3, e) => unreachable!(),
@@ -143,7 +142,7 @@ async fn run(goal: Goal, live_jobs: usize) {
     let evidence = Evidence::gather(&world, audit.path(), callers.told(), lives).await;
     let (summaries, violations): (Vec<_>, Vec<_>) = [
         (storm.summary(), storm.violations.take()),
-        (evidence.summary(), evidence.violations(live_jobs, ended_by_release)),
+        (evidence.summary(), evidence.violations(live_jobs, of_release)),
         of_schedules,
         files.check(&world).await,
         notifications::check(&world, &receiver, first_cursor).await,

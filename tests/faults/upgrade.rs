@@ -11,12 +11,12 @@ use crate::{callers::Callers, support::*};
 pub async fn start_release(world: &World, config: &str) -> Option<Vec<Replica>> {
     let commands: Option<Vec<_>> = (0..3).map(|_| world.release_command(config)).collect();
     let replicas = join_all(commands?.into_iter().map(|each| Replica::start(each, world))).await;
-    // Release 5c9b868 has no finalizer, so it can miss the end of a job that is cancelled before it watches.
+    // Release 5c9b868 has no finalizer, so nothing keeps a resource for a watch that opens late.
     replicas[0].mirrors(world).await;
     Some(replicas)
 }
 
-/// Lets the release end so many jobs first. Gives how many it may have ended in all.
+/// Lets the release end so many jobs first. Gives how many were begun before the migration.
 pub async fn roll(
     replicas: &mut [Replica],
     commands: Vec<Command>,
