@@ -15,7 +15,7 @@ use crate::{
 };
 
 /// A slow lane holds at most this many jobs back from a target's other clusters.
-pub const CREATES_PER_LANE: usize = 48;
+pub const CREATES_PER_LANE: usize = 96;
 /// No more are claimed until only this many are under way: a claim of one costs as much as of many.
 const REFILL_AT: usize = CREATES_PER_LANE / 3;
 /// For this long after a quota has refused, creates go singly. Of several at once, the last could
