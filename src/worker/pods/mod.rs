@@ -100,28 +100,38 @@ impl Follower {
         &self,
         batches: Batches<cluster::Result<PodNews>>,
     ) -> impl Stream<Item = Result<(AttemptId, Ended)>> {
-        let Leadership { context, cluster, .. } = &self.leadership;
         async_stream::try_stream! {
             for await batch in batches {
-                let mut updates = Vec::new();
-                for news in batch {
-                    if let Ok(PodNews::Version(version)) = news {
-                        updates.extend(PodUpdate::of(*version));
-                        continue;
-                    }
-                    // What came before a listing or a failure is recorded before it.
-                    for driver in self.record(std::mem::take(&mut updates)).await? {
-                        yield driver;
-                    }
-                    if let PodNews::Listing(uids) = news? {
-                        context.store.record_pod_listing(&cluster.name, &self.namespace, &uids).await?;
-                    }
-                }
-                for driver in self.record(updates).await? {
+                let mut to_examine = Vec::new();
+                let result = self.record_in_order(batch, &mut to_examine).await;
+                for driver in to_examine {
                     yield driver;
                 }
+                result?;
             }
         }
+    }
+
+    /// The versions that came before a listing or a failure are recorded before it.
+    async fn record_in_order(
+        &self,
+        batch: Vec<cluster::Result<PodNews>>,
+        to_examine: &mut Vec<(AttemptId, Ended)>,
+    ) -> Result<()> {
+        let Leadership { context, cluster, .. } = &self.leadership;
+        let mut updates = Vec::new();
+        for news in batch {
+            if let Ok(PodNews::Version(version)) = news {
+                updates.extend(PodUpdate::of(*version));
+                continue;
+            }
+            to_examine.extend(self.record(std::mem::take(&mut updates)).await?);
+            if let PodNews::Listing(uids) = news? {
+                context.store.record_pod_listing(&cluster.name, &self.namespace, &uids).await?;
+            }
+        }
+        to_examine.extend(self.record(updates).await?);
+        Ok(())
     }
 
     /// Tells the jobs what is new, and gives the drivers that must now be examined.
