@@ -15,8 +15,7 @@ use super::{
 };
 use crate::{
     client::{self, Client},
-    model::BACKFILL_LABEL as LABEL,
-    model::secrets::REDACTED,
+    model::{BACKFILL_LABEL as LABEL, HAS_EXPIRED, secrets::REDACTED},
     proto::{Job, JobFilter, JobSpec, JobState, RenderJobRequest, SubmitJobResponse},
 };
 
@@ -225,7 +224,7 @@ async fn submit(
     let (mut id, mut tries) = (request_id.to_owned(), 1);
     loop {
         match client.submit_as(spec.clone(), &id).await {
-            Err(error) if error.to_string().contains("has run and expired") => tries += 1,
+            Err(error) if error.to_string().contains(HAS_EXPIRED) => tries += 1,
             result => return result,
         }
         id = format!("{request_id}/{tries}");

@@ -103,5 +103,7 @@ pub const INSTALLATION_LABEL: &str = "firesteel.dev/installation";
 pub const FINALIZER: &str = "firesteel.dev/outcome";
 /// The label of a job, not of its resource, that names the backfill which it is part of.
 pub const BACKFILL_LABEL: &str = "backfill";
+/// The words by which a backfill tells that a request id is spent because its job has expired.
+pub const HAS_EXPIRED: &str = "has run and expired";
 
 pub type Labels = BTreeMap<String, String>;

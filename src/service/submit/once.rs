@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use super::prepare::SubmitRequest;
 use crate::{
-    model::{Caller, Documents, Faults, Job, RequestKey, Settings, limits, text},
+    model::{Caller, Documents, Faults, HAS_EXPIRED, Job, RequestKey, Settings, limits, text},
     service::{Error, Result, Service, error::all, memory},
     store::NewJob,
 };
@@ -50,9 +50,7 @@ impl<'a> Keyed<'a> {
     fn check_repeats(&self, earlier: &Job) -> Result<()> {
         let id = earlier.id;
         let problem = if earlier.is_expired() {
-            format!(
-                "was used for job {id}, which has run and expired; use a new id to run it again"
-            )
+            format!("was used for job {id}, which {HAS_EXPIRED}; use a new id to run it again")
         } else if earlier.submission.request.as_ref() != Some(&self.key) {
             format!("was used for job {id}, with another spec; use a new id for a new job")
         } else {
