@@ -37,7 +37,7 @@ impl Hosts {
         &self.all[self.primary.load(Ordering::Relaxed)]
     }
 
-    /// Connects to a host that takes writes. If none does, one that can be read is still of use.
+    /// Connects to a host that takes writes. If none does, a primary that can be read is still of use.
     pub async fn connect(&self) -> Result<PgConnection> {
         let first = self.primary.load(Ordering::Relaxed);
         let mut fallback = Err(Error::late());
@@ -63,10 +63,15 @@ enum Writes {
 
 async fn connect(options: &PgConnectOptions) -> Result<(PgConnection, Writes)> {
     let mut connection = options.connect().await?;
-    let settings = "select current_setting('transaction_read_only')::boolean,
+    let settings = "select pg_is_in_recovery(),
+                           current_setting('transaction_read_only')::boolean,
                            current_setting('server_encoding')";
-    let (is_read_only, encoding): (bool, String) =
+    let (is_standby, is_read_only, encoding): (bool, bool, String) =
         sqlx::query_as(settings).fetch_one(&mut connection).await?;
+    // A standby may be behind, and would then deny a job that has been accepted.
+    if is_standby {
+        return Err(Error::ReadOnly);
+    }
     // SQL_ASCII stores whatever bytes it is given.
     if encoding != "UTF8" && encoding != "SQL_ASCII" {
         return Err(Error::unusable(format!(

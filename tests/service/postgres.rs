@@ -93,12 +93,11 @@ async fn a_read_only_database_is_not_ready_and_can_still_be_read() {
     service.reaches(&service.submit(kubeflow_job()).await, JobState::Submitted).await;
 }
 
-#[tokio::test]
-async fn of_several_hosts_the_primary_is_used_and_then_its_promoted_standby() {
-    let (mut world, mut primary, _folder) = own_server().await;
+/// Starts a synchronous standby, and names it first in the world's URL.
+async fn add_standby(world: &mut World, primary: &Postgres) -> (Postgres, Scratch) {
     let folder = Scratch::new().unwrap();
     let standby = primary.standby(folder.path()).await.unwrap();
-    // No commit is then lost, so the failover needs nobody.
+    // No commit is then lost, so a failover needs nobody.
     world.execute("alter system set synchronous_standby_names = '*'").await;
     world.execute("select pg_reload_conf()").await;
     let synchronous = "select count(*) from pg_stat_replication where sync_state = 'sync'";
@@ -106,6 +105,36 @@ async fn of_several_hosts_the_primary_is_used_and_then_its_promoted_standby() {
     let hosts = format!("@127.0.0.1:{},127.0.0.1:", standby.port);
     world.database_url =
         primary.url("postgres?target_session_attrs=read-write").replace("@127.0.0.1:", &hosts);
+    (standby, folder)
+}
+
+#[tokio::test]
+async fn a_standby_that_is_behind_never_denies_an_accepted_job() {
+    let (mut world, mut primary, _folder) = own_server().await;
+    let (standby, _standby_folder) = add_standby(&mut world, &primary).await;
+    let service = world.serve("").await;
+    world.database = sqlx::PgPool::connect_lazy(&standby.url("postgres")).unwrap();
+    let migrated = "select count(*) from pg_tables where tablename = 'schedules'";
+    until(async || world.number(migrated).await, |count| *count == 1).await;
+    world.execute("select pg_wal_replay_pause()").await;
+    let paused = "select count(*) where pg_get_wal_replay_pause_state() = 'paused'";
+    until(async || world.number(paused).await, |count| *count == 1).await;
+    let job = service.submit(kubeflow_job()).await;
+
+    primary.crash();
+    readiness_is(&service, "read-only").await;
+    let refusal = service.call("GetJob", json!({"jobId": job.id})).await.unwrap_err();
+    assert_eq!(refusal.code(), Code::Unavailable, "{}", refusal.message());
+
+    world.execute("select pg_promote()").await;
+    readiness_is(&service, "200 OK").await;
+    assert_eq!(service.get(&job).await.id, job.id);
+}
+
+#[tokio::test]
+async fn of_several_hosts_the_primary_is_used_and_then_its_promoted_standby() {
+    let (mut world, mut primary, _folder) = own_server().await;
+    let (standby, _standby_folder) = add_standby(&mut world, &primary).await;
     let service = world.serve("").await;
     let job = service.reaches(&service.submit(kubeflow_job()).await, JobState::Submitted).await;
 
