@@ -74,6 +74,42 @@ async fn a_log_outlasts_the_deletion_of_its_resource_and_a_kubelet_that_hangs() 
 }
 
 #[tokio::test]
+async fn a_deleted_resource_that_guards_its_name_keeps_its_driver_until_the_log_is_read() {
+    let world = World::new().await;
+    let proxy = world.proxy().await;
+    // A blind mirror cannot adopt the resource first, so the create is in doubt.
+    proxy.rule(|request| match request {
+        _ if request.starts_with("POST") => Action::LoseAnswer,
+        _ if request.contains("labelSelector") => Action::Refuse(500, "blind"),
+        _ => Action::Pass,
+    });
+    let mut service = world.serve("").await;
+    let job = service.reaches(&service.submit(kubeflow_job()).await, JobState::Submitted).await;
+    assert_eq!(service.reasons(&job).await, ["Queued", "CreateInDoubt", "Created"]);
+    service.terminate().await;
+
+    let kubelet = world.kubelet().await;
+    let driver = world.pod(&kubelet, &job, "driver").await;
+    driver.raise("ValueError: no such day");
+    driver.exit(1, "Error").await;
+    world.play(&job, &["FAILED"]).await;
+    world.admin.delete(&path_of(&job)).await.unwrap();
+    proxy.on("/log?", Action::Refuse(500, "the kubelet is restarting"));
+    service.restart().await;
+
+    let postponed = "select count(*) from strays where due_time > now()";
+    until(async || world.number(postponed).await, |count| *count == 1).await;
+    assert!(world.has(&driver.path).await, "the driver has gone with its log unread");
+    proxy.rule(|_| Action::Pass);
+    world.gone(&driver.path).await;
+    assert_eq!(
+        service.log_of(json!({"jobId": job.id})).await.unwrap()[2],
+        "ValueError: no such day"
+    );
+    assert!(world.has(&path_of(&job)).await, "the name is guarded no longer");
+}
+
+#[tokio::test]
 async fn the_first_room_under_a_quota_goes_to_the_first_in_line() {
     let (_world, proxy, service) = proxied().await;
     let full = Action::Refuse(403, "forbidden: exceeded quota: jobs");

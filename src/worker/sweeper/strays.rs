@@ -19,7 +19,7 @@ enum Fate {
     /// It is gone already, or is an orphan that runs again.
     LeftAlone,
     GuardsItsName,
-    /// Kubernetes would collect its driver's pod, whose log has yet to be read.
+    /// Its driver's pod must stay, since the log has yet to be read.
     KeepsItsLog,
 }
 
@@ -61,6 +61,12 @@ impl Sweeper<'_> {
         if !object.has_our_finalizer() {
             return Ok(Fate::Removed);
         }
+        let jobs = self.store.jobs_by_id(object.job_id().as_slice()).await?;
+        if let Some(job) = jobs.iter().find(|job| job.attempt.resource.uid() == Some(uid))
+            && self.has_unread_log(job).await?
+        {
+            return Ok(Fate::KeepsItsLog);
+        }
         if stray.guard_time > Some(model::now()) {
             // Kubernetes collects a resource's pods only once it is gone.
             if let Some(job) = object.job_id() {
@@ -68,12 +74,6 @@ impl Sweeper<'_> {
                 self.delete_pods(&collection.namespace, &pods).await?;
             }
             return Ok(Fate::GuardsItsName);
-        }
-        let jobs = self.store.jobs_by_id(object.job_id().as_slice()).await?;
-        if let Some(job) = jobs.iter().find(|job| job.attempt.resource.uid() == Some(uid))
-            && self.has_unread_log(job).await?
-        {
-            return Ok(Fate::KeepsItsLog);
         }
         self.cluster.remove_finalizer(collection, name, uid).await?;
         Ok(Fate::Removed)
