@@ -95,12 +95,7 @@ async fn a_denial_fails_the_job_whatever_its_code() {
 async fn a_create_whose_answer_is_lost_is_adopted_and_not_repeated() {
     let world = World::new().await;
     let proxy = world.proxy().await;
-    // Blind the mirror, or it would adopt the resource before the dispatcher can.
-    proxy.rule(|request| match request {
-        _ if request.starts_with("POST") => Action::LoseAnswer,
-        _ if request.contains("labelSelector") => Action::Refuse(500, "blind"),
-        _ => Action::Pass,
-    });
+    proxy.leave_creates_in_doubt();
     let service = world.serve("").await;
     let job = service
         .reaches(

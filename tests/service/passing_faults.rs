@@ -13,16 +13,22 @@ async fn proxied() -> (World, Proxy, Replica) {
     (world, proxy, service)
 }
 
+/// Fails the job with an exception in its driver's log, and gives the driver.
+async fn fail_in_driver(world: &World, kubelet: &Kubelet, job: &Job) -> Pod {
+    let driver = world.pod(kubelet, job, "driver").await;
+    driver.raise("ValueError: no such day");
+    driver.exit(1, "Error").await;
+    world.play(job, &["FAILED"]).await;
+    driver
+}
+
 #[tokio::test]
 async fn a_log_that_the_kubelet_refuses_for_a_while_is_read_before_its_pod_goes() {
     let (world, proxy, service) = proxied().await;
     proxy.on("/log?", Action::Refuse(500, "the kubelet is restarting"));
     let job = service.submit(kubeflow_job().with(json!({"resourceTtl": "0s"}))).await;
     let kubelet = world.kubelet().await;
-    let driver = world.pod(&kubelet, &job, "driver").await;
-    driver.raise("ValueError: no such day");
-    driver.exit(1, "Error").await;
-    world.play(&job, &["FAILED"]).await;
+    let driver = fail_in_driver(&world, &kubelet, &job).await;
     assert_eq!(service.reaches(&job, JobState::Failed).await.diagnosis.unwrap().cause, "Unknown");
     until(async || proxy.requests("/log?").len(), |reads| *reads >= 3).await;
 
@@ -46,10 +52,7 @@ async fn a_log_outlasts_the_deletion_of_its_resource_and_a_kubelet_that_hangs() 
         service.terminate().await;
 
         let kubelet = world.kubelet().await;
-        let driver = world.pod(&kubelet, &job, "driver").await;
-        driver.raise("ValueError: no such day");
-        driver.exit(1, "Error").await;
-        world.play(&job, &["FAILED"]).await;
+        let driver = fail_in_driver(&world, &kubelet, &job).await;
         if is_deleted {
             world.admin.delete(&path_of(&job)).await.unwrap();
         }
@@ -77,22 +80,14 @@ async fn a_log_outlasts_the_deletion_of_its_resource_and_a_kubelet_that_hangs() 
 async fn a_deleted_resource_that_guards_its_name_keeps_its_driver_until_the_log_is_read() {
     let world = World::new().await;
     let proxy = world.proxy().await;
-    // A blind mirror cannot adopt the resource first, so the create is in doubt.
-    proxy.rule(|request| match request {
-        _ if request.starts_with("POST") => Action::LoseAnswer,
-        _ if request.contains("labelSelector") => Action::Refuse(500, "blind"),
-        _ => Action::Pass,
-    });
+    proxy.leave_creates_in_doubt();
     let mut service = world.serve("").await;
     let job = service.reaches(&service.submit(kubeflow_job()).await, JobState::Submitted).await;
     assert_eq!(service.reasons(&job).await, ["Queued", "CreateInDoubt", "Created"]);
     service.terminate().await;
 
     let kubelet = world.kubelet().await;
-    let driver = world.pod(&kubelet, &job, "driver").await;
-    driver.raise("ValueError: no such day");
-    driver.exit(1, "Error").await;
-    world.play(&job, &["FAILED"]).await;
+    let driver = fail_in_driver(&world, &kubelet, &job).await;
     world.admin.delete(&path_of(&job)).await.unwrap();
     proxy.on("/log?", Action::Refuse(500, "the kubelet is restarting"));
     service.restart().await;

@@ -105,6 +105,15 @@ impl Proxy {
         });
     }
 
+    /// Loses the answer to each create. The mirror is blinded, or it would adopt the resource first.
+    pub fn leave_creates_in_doubt(&self) {
+        self.rule(|request| match request {
+            _ if request.starts_with("POST") => Action::LoseAnswer,
+            _ if request.contains("labelSelector") => Action::Refuse(500, "blind"),
+            _ => Action::Pass,
+        });
+    }
+
     /// The requests that would change something in the cluster.
     pub fn writes(&self) -> Vec<String> {
         let mut requests = self.requests("");
