@@ -1,8 +1,11 @@
 //! Object stores, by their URLs. Each takes its credentials from its cloud's usual variables.
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::{collections::HashMap, io, sync::Arc, time::Duration};
 
-use futures::{StreamExt, stream::BoxStream};
+use futures::{
+    StreamExt, TryStreamExt,
+    stream::{self, BoxStream},
+};
 use object_store::{
     ObjectStore, ObjectStoreScheme, RetryConfig, aws::AmazonS3Builder,
     azure::MicrosoftAzureBuilder, gcp::GoogleCloudStorageBuilder, local::LocalFileSystem,
@@ -20,10 +23,37 @@ const RETRY_TIME: Duration = Duration::from_secs(10);
 pub struct Bucket {
     pub objects: Arc<dyn ObjectStore>,
     pub prefix: Path,
+    /// The same as `objects`, if those are the files of a folder. There an object is written as `NAME#1` and
+    /// then renamed. The library neither lists nor removes such a draft, which stays if its writer is killed.
+    folder: Option<Arc<LocalFileSystem>>,
 }
 
 impl Bucket {
-    pub async fn remove(
+    /// Removes objects that were each written at most once.
+    pub async fn remove(&self, paths: Vec<Path>) -> Result<()> {
+        if let Some(folder) = &self.folder {
+            for path in &paths {
+                let mut draft = folder.path_to_filesystem(path)?.into_os_string();
+                draft.push("#1");
+                unless_absent(tokio::fs::remove_file(draft).await)?;
+            }
+        }
+        self.remove_each(stream::iter(paths).map(Ok).boxed()).await
+    }
+
+    pub async fn remove_all_under(&self, path: &Path) -> Result<()> {
+        match &self.folder {
+            Some(folder) => {
+                unless_absent(tokio::fs::remove_dir_all(folder.path_to_filesystem(path)?).await)
+            }
+            None => {
+                let paths = self.objects.list(Some(path)).map_ok(|object| object.location);
+                self.remove_each(paths.boxed()).await
+            }
+        }
+    }
+
+    async fn remove_each(
         &self,
         paths: BoxStream<'static, object_store::Result<Path>>,
     ) -> Result<()> {
@@ -36,6 +66,13 @@ impl Bucket {
             }
         }
         Ok(())
+    }
+}
+
+fn unless_absent(removal: io::Result<()>) -> Result<()> {
+    match removal {
+        Err(error) if error.kind() != io::ErrorKind::NotFound => Err(Error::storage(error)),
+        _ => Ok(()),
     }
 }
 
@@ -92,7 +129,7 @@ fn connect(url: &Url, scheme: ObjectStoreScheme, prefix: Path) -> Result<Bucket>
         ),
         _ => return open_folder(url),
     };
-    Ok(Bucket { objects, prefix })
+    Ok(Bucket { objects, prefix, folder: None })
 }
 
 fn open_folder(url: &Url) -> Result<Bucket> {
@@ -104,9 +141,8 @@ fn open_folder(url: &Url) -> Result<Bucket> {
         .mode(0o700)
         .create(&folder)
         .map_err(Error::storage)?;
-    let objects =
-        LocalFileSystem::new_with_prefix(folder)?.with_automatic_cleanup(true).with_fsync(true);
-    Ok(Bucket { objects: Arc::new(objects), prefix: Path::default() })
+    let objects = Arc::new(LocalFileSystem::new_with_prefix(folder)?.with_fsync(true));
+    Ok(Bucket { objects: objects.clone(), prefix: Path::default(), folder: Some(objects) })
 }
 
 #[cfg(test)]

@@ -102,8 +102,7 @@ impl Store {
 
     pub async fn remove_chunks(&self, content: &FileContent) -> Result<()> {
         if let Some(bucket) = self.bucket_of(content)? {
-            let paths = bucket.objects.list(Some(&folder(&bucket, content)));
-            return bucket.remove(paths.map_ok(|each| each.location).boxed()).await;
+            return bucket.remove_all_under(&folder(&bucket, content)).await;
         }
         let query = "delete from chunks where content_id = $1
                      and index in (select index from chunks where content_id = $1 limit $2) returning index";

@@ -6,7 +6,6 @@ use std::{
 };
 
 use flate2::{Compression, read::GzDecoder, write::GzEncoder};
-use futures::{StreamExt, stream};
 use object_store::{ObjectStoreExt, path::Path};
 use prost::bytes::Bytes;
 use serde::Deserialize;
@@ -101,8 +100,7 @@ impl Store {
     /// Removes objects from `storage`, and then forgets them.
     pub async fn remove_log_objects(&self, storage: &str, ids: &[Uuid]) -> Result<()> {
         let bucket = self.buckets.open(storage)?;
-        let paths = Vec::from_iter(ids.iter().map(|id| Ok(path(&bucket, *id))));
-        bucket.remove(stream::iter(paths).boxed()).await?;
+        bucket.remove(ids.iter().map(|id| path(&bucket, *id)).collect()).await?;
         self.run(sqlx::query("delete from log_objects where id = any ($1)").bind(ids))
             .await
             .map(drop)

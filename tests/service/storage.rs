@@ -3,6 +3,8 @@
 use std::fs;
 
 use nix::sys::signal::Signal;
+use object_store::{ObjectStoreExt, local::LocalFileSystem};
+use uuid::Uuid;
 
 use crate::{
     support::*,
@@ -111,7 +113,35 @@ async fn a_service_on_a_copy_of_the_database_removes_nothing_from_the_folder_tha
 
     original.ask("DeleteFile", json!({"uri": file.uri})).await;
     nothing_is_left(&world).await;
-    assert_eq!(fs::read_dir(world.folder().join("objects")).unwrap().count(), 0);
+    assert_eq!(fs::read_dir(world.folder().join("objects/files")).unwrap().count(), 0);
+}
+
+#[tokio::test]
+async fn what_a_killed_replica_was_writing_to_a_folder_is_removed() {
+    let (world, _service) = World::configured("storage: file:///$FOLDER/objects").await;
+    let root = world.folder().join("objects");
+    let [half_written, only_a_folder, log] = [(); 3].map(|()| Uuid::new_v4());
+    fs::create_dir_all(root.join(format!("files/{only_a_folder}"))).unwrap();
+    let objects = LocalFileSystem::new_with_prefix(&root).unwrap();
+    for name in [format!("files/{half_written}/000000"), format!("logs/{log}.json.gz")] {
+        let mut write = objects.put_multipart(&name.into()).await.unwrap();
+        write.put_part("private".into()).await.unwrap();
+        // A process that is killed tidies nothing up.
+        std::mem::forget(write);
+    }
+    let entries = || ["files", "logs"].map(|kind| fs::read_dir(root.join(kind)).unwrap().count());
+    assert_eq!(entries(), [2, 1]);
+
+    let storage = format!("file://{}", root.display());
+    let rows = format!(
+        "insert into contents (id, target, storage, due_time)
+         values ('{half_written}', 'etl', '{storage}', now()), ('{only_a_folder}', 'etl', '{storage}', now());
+         insert into log_objects (id, storage, due_time) values ('{log}', '{storage}', now())"
+    );
+    world.execute(&rows).await;
+    let rows_left = "select (select count(*) from contents) + (select count(*) from log_objects)";
+    until(async || world.number(rows_left).await, |left| *left == 0).await;
+    assert_eq!(entries(), [0, 0]);
 }
 
 /// A job whose driver has ended with `line` in its log, and is gone.
