@@ -2,9 +2,9 @@
 
 use http::Method;
 use serde::de::IgnoredAny;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::{Cluster, Result, resources};
+use super::{Cluster, Object, Result, resources};
 use crate::model::{Collection, FINALIZER};
 
 impl Cluster {
@@ -18,7 +18,8 @@ impl Cluster {
         // It is created in the first place, and others append theirs.
         let mut index = 0;
         loop {
-            let error = match self.remove_finalizer_at(collection, name, uid, index).await {
+            let has_uid = json!({"op": "test", "path": "/metadata/uid", "value": uid});
+            let error = match self.remove_finalizer_at(collection, name, index, has_uid).await {
                 Err(error) if error.code() == Some(422) => error,
                 Err(error) if error.is_absent() => return Ok(()),
                 result => return result,
@@ -33,17 +34,31 @@ impl Cluster {
         }
     }
 
+    /// Fails if the resource has been written since it was `seen`.
+    pub async fn remove_finalizer_unless_changed(
+        &self,
+        collection: &Collection,
+        seen: &Object,
+    ) -> Result<()> {
+        let index = seen.metadata.finalizers.iter().position(|finalizer| finalizer == FINALIZER);
+        let Some(index) = index else { return Ok(()) };
+        let version = seen.metadata.version.to_string();
+        let is_unchanged =
+            json!({"op": "test", "path": "/metadata/resourceVersion", "value": version});
+        self.remove_finalizer_at(collection, &seen.metadata.name, index, is_unchanged).await
+    }
+
     /// A merge would replace the whole list, and so could undo an operator's change of it.
     async fn remove_finalizer_at(
         &self,
         collection: &Collection,
         name: &str,
-        uid: &str,
         index: usize,
+        precondition: Value,
     ) -> Result<()> {
         let path = format!("/metadata/finalizers/{index}");
         let patch = json!([
-            {"op": "test", "path": "/metadata/uid", "value": uid},
+            precondition,
             {"op": "test", "path": path, "value": FINALIZER},
             {"op": "remove", "path": path},
         ]);

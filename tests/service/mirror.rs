@@ -1,7 +1,10 @@
 //! Every transition is recorded once and in order, or the gap is marked.
 
+use std::sync::Arc;
+
 use firesteel::proto::{EventSource, EventType};
 use futures::future::join_all;
+use tokio::sync::Notify;
 
 use crate::support::*;
 
@@ -188,4 +191,50 @@ async fn a_job_that_no_operator_picks_up_says_so() {
     assert_eq!(status["clusters"][0]["backlog"], 1);
     world.play(&job, &["RUNNING"]).await;
     assert_eq!(service.reaches(&job, JobState::Running).await.reason, "");
+}
+
+#[tokio::test]
+async fn a_status_that_follows_the_deletion_is_recorded_although_the_watch_breaks() {
+    for comes_during_the_removal in [false, true] {
+        let world = World::new().await;
+        let proxy = world.proxy().await;
+        let mut first = world.serve("").await;
+        let job = first.reaches(&first.submit(kubeflow_job()).await, JobState::Submitted).await;
+        proxy.on("PATCH", Action::Refuse(500, "not yet"));
+        first.cancel(&job).await;
+        first.reaches(&job, JobState::Cancelled).await;
+        first.terminate().await;
+
+        let removal = Arc::new(Notify::new());
+        let held = Action::Hold(removal.clone());
+        proxy.rule(move |request| match request {
+            _ if request.starts_with("PATCH") => held.clone(),
+            _ if request.contains("watch=true") => Action::Refuse(500, "blind"),
+            _ => Action::Pass,
+        });
+        let count = |part: &str| proxy.requests(part).len();
+        let path = path_of(&job);
+        let (removals, looks) = (count("PATCH"), count(&format!("GET {path}")));
+        if !comes_during_the_removal {
+            world.play(&job, &["RUNNING"]).await;
+        }
+        let second = world.serve("").await;
+        if comes_during_the_removal {
+            until(async || count("PATCH"), |now| *now > removals).await;
+            world.play(&job, &["RUNNING"]).await;
+        }
+        removal.notify_one();
+        let has_decided =
+            async || count(&format!("GET {path}")) > looks + 1 || !world.has(&path).await;
+        until(has_decided, |decided| *decided).await;
+
+        let mut expiry = Some(Action::ExpirePosition);
+        proxy.rule(move |request| {
+            let is_mirror =
+                request.contains("sparkapplications?") && request.contains("watch=true");
+            expiry.take_if(|_| is_mirror).unwrap_or(Action::Pass)
+        });
+        world.gone(&path).await;
+        assert_eq!(second.reasons(&job).await.last().unwrap(), "RUNNING");
+    }
 }

@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use super::{MIRROR_WAIT, Sweeper, pods::has_ended_driver};
 use crate::{
-    model::{self, Job},
+    cluster::Object,
+    model::{self, Collection, Job},
     operator,
     store::{self, Stray},
     worker::Result,
@@ -13,6 +14,8 @@ use crate::{
 
 /// How often a resource that guards its name is looked at, in case its operator has made a pod.
 const GUARD_POLL: Duration = Duration::from_secs(30);
+/// An operator stops writing statuses as soon as it hears of a deletion, which is well within this time.
+const LAST_STATUS_TIME: Duration = Duration::from_mins(1);
 
 enum Fate {
     Removed,
@@ -21,6 +24,8 @@ enum Fate {
     GuardsItsName,
     /// Its driver's pod must stay, since the log has yet to be read.
     KeepsItsLog,
+    /// It has a status that would be lost with it, should the mirror's watch break.
+    KeepsItsStatus,
 }
 
 impl Sweeper<'_> {
@@ -39,7 +44,7 @@ impl Sweeper<'_> {
         match fate {
             Ok(Fate::Removed | Fate::LeftAlone) => self.store.remove_stray(stray).await?,
             Ok(Fate::GuardsItsName) => self.store.postpone_stray(stray, now + GUARD_POLL).await?,
-            Ok(Fate::KeepsItsLog) | Err(_) => {
+            Ok(Fate::KeepsItsLog | Fate::KeepsItsStatus) | Err(_) => {
                 self.store.postpone_stray(stray, now + 2 * MIRROR_WAIT).await?
             }
         }
@@ -62,7 +67,8 @@ impl Sweeper<'_> {
             return Ok(Fate::Removed);
         }
         let jobs = self.store.jobs_by_id(object.job_id().as_slice()).await?;
-        if let Some(job) = jobs.iter().find(|job| job.attempt.resource.uid() == Some(uid))
+        let owner = jobs.iter().find(|job| job.attempt.resource.uid() == Some(uid));
+        if let Some(job) = owner
             && self.has_unread_log(job).await?
         {
             return Ok(Fate::KeepsItsLog);
@@ -75,8 +81,32 @@ impl Sweeper<'_> {
             }
             return Ok(Fate::GuardsItsName);
         }
-        self.cluster.remove_finalizer(collection, name, uid).await?;
+        match owner.filter(|_| object.is_deleting()) {
+            Some(job) if self.awaits_mirror(job, collection, &object).await? => {
+                return Ok(Fate::KeepsItsStatus);
+            }
+            Some(_) => self.cluster.remove_finalizer_unless_changed(collection, &object).await?,
+            None => self.cluster.remove_finalizer(collection, name, uid).await?,
+        }
         Ok(Fate::Removed)
+    }
+
+    /// Whether a deleted resource has a status that the mirror has yet to record. One that a mirror
+    /// in good health has long passed over, it never will.
+    async fn awaits_mirror(
+        &self,
+        job: &Job,
+        collection: &Collection,
+        object: &Object,
+    ) -> Result<bool> {
+        let Some(deletion_time) = object.metadata.deletion_timestamp else { return Ok(false) };
+        let unrecorded = operator::of(&collection.kind)
+            .observe(object.snapshot(), &job.attempt.observed.bookmark)
+            .transitions;
+        if unrecorded.is_empty() || job.is_expired() {
+            return Ok(false);
+        }
+        Ok(!self.store.is_mirrored_past(collection, deletion_time + LAST_STATUS_TIME).await?)
     }
 
     /// The job may not have heard of its driver's end yet, so the cluster is asked too.
