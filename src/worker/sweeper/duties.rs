@@ -107,9 +107,7 @@ impl Sweeper<'_> {
     /// A timeout counts only if the cluster has nothing that the mirror has yet to record.
     async fn check_deadlines(&self, change: &mut Change, collection: &Collection) -> Result<()> {
         let Some(object) = self.look(change, collection).await? else { return Ok(()) };
-        let observation = operator::of(&collection.kind)
-            .observe(object.snapshot(), &change.job.attempt.observed.bookmark);
-        if !observation.transitions.is_empty() {
+        if has_unrecorded_status(&change.job, &object) {
             change.postpone(MIRROR_WAIT);
             return Ok(());
         }
@@ -208,11 +206,14 @@ impl Sweeper<'_> {
     }
 }
 
+pub(super) fn has_unrecorded_status(job: &Job, object: &Object) -> bool {
+    let observation = operator::of(&job.attempt.resource.kind)
+        .observe(object.snapshot(), &job.attempt.observed.bookmark);
+    !observation.transitions.is_empty()
+}
+
 fn has_unrecorded_end(job: &Job, object: &Object) -> bool {
-    let kind = &job.attempt.resource.kind;
-    let unrecorded =
-        operator::of(kind).observe(object.snapshot(), &job.attempt.observed.bookmark).transitions;
     !object.is_deleting()
-        && !unrecorded.is_empty()
-        && operator::outcome(kind, &object.status).is_some()
+        && has_unrecorded_status(job, object)
+        && operator::outcome(&job.attempt.resource.kind, &object.status).is_some()
 }

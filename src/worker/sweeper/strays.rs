@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use super::{MIRROR_WAIT, Sweeper, pods::has_ended_driver};
+use super::{MIRROR_WAIT, Sweeper, duties::has_unrecorded_status, pods::has_ended_driver};
 use crate::{
     cluster::Object,
     model::{self, Collection, Job},
@@ -100,10 +100,7 @@ impl Sweeper<'_> {
         object: &Object,
     ) -> Result<bool> {
         let Some(deletion_time) = object.metadata.deletion_timestamp else { return Ok(false) };
-        let unrecorded = operator::of(&collection.kind)
-            .observe(object.snapshot(), &job.attempt.observed.bookmark)
-            .transitions;
-        if unrecorded.is_empty() || job.is_expired() {
+        if job.is_expired() || !has_unrecorded_status(job, object) {
             return Ok(false);
         }
         Ok(!self.store.is_mirrored_past(collection, deletion_time + LAST_STATUS_TIME).await?)
