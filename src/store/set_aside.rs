@@ -61,7 +61,7 @@ impl Store {
         self.run(query.bind(statuses == Statuses::Missed)).await.map(drop)
     }
 
-    pub(super) async fn are_all_set_aside(&self, jobs: &[Uuid]) -> Result<bool> {
+    pub async fn are_all_set_aside(&self, jobs: &[Uuid]) -> Result<bool> {
         let query = "select to_json($1::uuid[] <@ array(select job_id from set_aside))";
         self.one(sqlx::query(query).bind(jobs)).await
     }

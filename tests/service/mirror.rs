@@ -195,15 +195,10 @@ async fn a_job_that_no_operator_picks_up_says_so() {
 
 #[tokio::test]
 async fn a_status_that_follows_the_deletion_is_recorded_although_the_watch_breaks() {
-    for comes_during_the_removal in [false, true] {
+    for (comes_during_the_removal, has_expired) in [(false, false), (true, false), (false, true)] {
         let world = World::new().await;
         let proxy = world.proxy().await;
-        let mut first = world.serve("").await;
-        let job = first.reaches(&first.submit(kubeflow_job()).await, JobState::Submitted).await;
-        proxy.on("PATCH", Action::Refuse(500, "not yet"));
-        first.cancel(&job).await;
-        first.reaches(&job, JobState::Cancelled).await;
-        first.terminate().await;
+        let job = cancel_without_release(&world, &proxy, has_expired).await;
 
         let removal = Arc::new(Notify::new());
         let held = Action::Hold(removal.clone());
@@ -218,7 +213,7 @@ async fn a_status_that_follows_the_deletion_is_recorded_although_the_watch_break
         if !comes_during_the_removal {
             world.play(&job, &["RUNNING"]).await;
         }
-        let second = world.serve("").await;
+        let _second = world.serve("").await;
         if comes_during_the_removal {
             until(async || count("PATCH"), |now| *now > removals).await;
             world.play(&job, &["RUNNING"]).await;
@@ -235,6 +230,62 @@ async fn a_status_that_follows_the_deletion_is_recorded_although_the_watch_break
             expiry.take_if(|_| is_mirror).unwrap_or(Action::Pass)
         });
         world.gone(&path).await;
-        assert_eq!(second.reasons(&job).await.last().unwrap(), "RUNNING");
+        assert_eq!(world.number("select count(*) from events where reason = 'RUNNING'").await, 1);
     }
+}
+
+#[tokio::test]
+async fn a_status_that_the_mirror_has_long_passed_over_holds_no_resource() {
+    let world = World::new().await;
+    let proxy = world.proxy().await;
+    let job = cancel_without_release(&world, &proxy, false).await;
+    world.play(&job, &["RUNNING"]).await;
+    world.execute("update watches set sync_time = now() + interval '2 minutes'").await;
+    proxy.rule(|request| match request.contains("watch=true") {
+        true => Action::Refuse(500, "blind"),
+        false => Action::Pass,
+    });
+
+    let _second = world.serve("").await;
+    world.gone(&path_of(&job)).await;
+    assert_eq!(world.number("select count(*) from events where reason = 'RUNNING'").await, 0);
+}
+
+#[tokio::test]
+async fn a_deleted_resource_keeps_its_last_status_for_a_job_that_is_set_aside() {
+    let world = World::new().await;
+    let proxy = world.proxy().await;
+    let job = cancel_without_release(&world, &proxy, false).await;
+    world.play(&job, &["RUNNING"]).await;
+    let set_aside = "
+        update watches set sync_time = now() + interval '2 minutes';
+        insert into set_aside (job_id, message, is_behind, due_time)
+        select id, 'its row is locked', true, now() + interval '1 hour' from jobs";
+    world.execute(set_aside).await;
+    proxy.rule(|_| Action::Pass);
+
+    let path = path_of(&job);
+    let looks = || proxy.requests(&format!("GET {path}")).len();
+    let (earlier_looks, _second) = (looks(), world.serve("").await);
+    let has_decided = async || looks() > earlier_looks + 1 || !world.has(&path).await;
+    until(has_decided, |decided| *decided).await;
+    assert!(world.has(&path).await);
+
+    world.execute("update set_aside set due_time = now()").await;
+    world.gone(&path).await;
+    assert_eq!(world.number("select count(*) from events where reason = 'RUNNING'").await, 1);
+}
+
+/// Leaves a cancelled job whose resource only our finalizer holds, and no replica.
+async fn cancel_without_release(world: &World, proxy: &Proxy, has_expired: bool) -> Job {
+    let mut service = world.serve("").await;
+    let spec = kubeflow_job().with(json!({"recordTtl": if has_expired { "0s" } else { "3600s" }}));
+    let job = service.reaches(&service.submit(spec).await, JobState::Submitted).await;
+    proxy.on("PATCH", Action::Refuse(500, "not yet"));
+    service.cancel(&job).await;
+    let ended =
+        format!("select count(*) from jobs where state = 'CANCELLED' and expired = {has_expired}");
+    until(async || world.number(&ended).await, |count| *count == 1).await;
+    service.terminate().await;
+    job
 }

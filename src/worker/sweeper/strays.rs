@@ -92,7 +92,7 @@ impl Sweeper<'_> {
     }
 
     /// Whether a deleted resource has a status that the mirror has yet to record. One that a mirror
-    /// in good health has long passed over, it never will.
+    /// in good health has long passed over, it never will, unless it has yet to take the job back.
     async fn awaits_mirror(
         &self,
         job: &Job,
@@ -100,10 +100,12 @@ impl Sweeper<'_> {
         object: &Object,
     ) -> Result<bool> {
         let Some(deletion_time) = object.metadata.deletion_timestamp else { return Ok(false) };
-        if job.is_expired() || !has_unrecorded_status(job, object) {
+        if !has_unrecorded_status(job, object) {
             return Ok(false);
         }
-        Ok(!self.store.is_mirrored_past(collection, deletion_time + LAST_STATUS_TIME).await?)
+        let is_passed_over =
+            self.store.is_mirrored_past(collection, deletion_time + LAST_STATUS_TIME).await?;
+        Ok(!is_passed_over || self.store.are_all_set_aside(&[job.id]).await?)
     }
 
     /// The job may not have heard of its driver's end yet, so the cluster is asked too.
